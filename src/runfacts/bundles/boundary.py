@@ -20,7 +20,7 @@ _HOMES = {
         CASE WHEN kind IN ('run_started', 'run_finished', 'step', 'trace_joined', 'excerpt')
                  THEN 'structure'
              WHEN kind IN ('delta', 'artifact', 'panel_status') THEN body ->> 'panel'
-             WHEN kind IN ('output', 'process', 'exception') THEN 'process'
+             WHEN kind IN ('output', 'process', 'exception', 'calls') THEN 'process'
              WHEN kind IN ('world', 'runtime', 'functions', 'derivation') THEN 'provenance'
              WHEN kind IN ('browser_action', 'accessibility_tree') THEN 'accessibility'
              WHEN kind = 'screenshot' THEN 'visual'

@@ -82,7 +82,7 @@ INTEGRATIONS = [
 # Every name that `[capture] disable` takes.
 SOURCES = frozenset(
     {source for source, _, _ in INTEGRATIONS}
-    | {"functions", "caught", "locals", "parameters", "rows", "sqlite_hook", "screenshots"}
+    | {"functions", "calls", "caught", "locals", "parameters", "rows", "sqlite_hook", "screenshots"}
     | {"node_test", "node_http", "node_console", "node_process", "node_environment"}
     | {"mocha", "jest"}
 )

@@ -16,6 +16,7 @@ from runfacts.capture import interruptions
 from runfacts.capture.clipping import CUT, clip
 
 __all__ = [
+    "attributes",
     "clip",
     "describe",
     "instance_dict",
@@ -180,16 +181,22 @@ def _joined(parts: Iterable[str], limit: int, total: int | None = None) -> str:
 
 
 def _fields(value: object) -> list[tuple[str, object]]:
+    found = attributes(value).items()
+    return [(name, item) for name, item in found if type(name) is str and name[:1] != "_"]
+
+
+def attributes(value: object) -> dict[str, object]:
+    """What an object holds in its `__dict__` and its slots."""
     found = dict(instance_dict(value))
     for base in type(value).__mro__:
         if "__slots__" in vars(base):
             for name, slot in vars(base).items():
-                if type(slot) is MemberDescriptorType and not name.startswith("_"):
+                if type(slot) is MemberDescriptorType:
                     try:
                         found[name] = slot.__get__(value)
                     except AttributeError:
                         continue
-    return [(name, item) for name, item in found.items() if type(name) is str and name[:1] != "_"]
+    return found
 
 
 def instance_dict(value: object) -> dict[str, Any]:

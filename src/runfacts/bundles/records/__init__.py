@@ -35,6 +35,7 @@ from runfacts.bundles.records.browser import (
 )
 from runfacts.bundles.records.effects import Delta, HttpExchange, HttpMessage
 from runfacts.bundles.records.execution import (
+    CallsSampled,
     ExceptionRecord,
     Frame,
     FunctionsRun,
@@ -63,7 +64,8 @@ from runfacts.bundles.records.surroundings import (
 __all__ = [
     "RESERVED_KINDS",
     "AccessibilityTree", "ArtifactStored", "BaseRecord", "Basis", "Binding", "Box", "BrowserAction",
-    "Completeness", "ConfigRead", "ConsoleMessage", "Delta", "Derivation", "ExceptionRecord",
+    "CallsSampled", "Completeness", "ConfigRead", "ConsoleMessage", "Delta", "Derivation",
+    "ExceptionRecord",
     "Excerpt", "Frame", "FunctionsRun", "Hash", "HttpExchange", "HttpMessage", "Integer", "Model",
     "Origin", "Outcome", "Output", "PanelName", "PanelStatus", "ProcessRecord", "Raised", "Record",
     "RunFinished", "RunStarted", "Runtime", "Screenshot", "SpanId", "StepKey", "StepRecord",
@@ -78,6 +80,7 @@ Record = Annotated[
     | TraceJoined
     | ExceptionRecord
     | FunctionsRun
+    | CallsSampled
     | Output
     | ProcessRecord
     | ConfigRead

@@ -52,6 +52,29 @@ class FunctionsRun(BaseRecord):
     blocks: list[str] = []
 
 
+class CallsSampled(BaseRecord):
+    """What the first calls of each of the project's functions were given, and what they returned.
+
+    `events` has a line for each entry and each return, in order of time:
+
+        >FUNCTION CALLER LEAF...    both index `places`; CALLER is `-` when none is the project's
+        <ENTRY LEAF...              ENTRY counts the entries from 0; one that raised has no return
+
+    A leaf is `path=scalar`. A path starts with an argument's name or `return`, and goes on by
+    `.name`, `[index]`, or `[]` for a length. A return also lists the arguments' leaves that the
+    call changed. A scalar is a number, a constant such as `None`, a date or time in ISO form, a
+    duration such as `60s`, `''`, `#` and an 8-bit digest of a text, or `~` for what is random.
+    """
+
+    kind: Literal["calls"] = "calls"
+    phase: Literal["collect", "setup", "call", "teardown"] | None = None
+    # Functions as `file:line:qualified name`, and the lines that called them as `file:line`.
+    places: list[str] = []
+    events: str = ""
+    # Whether calls were left out for want of room.
+    cut: bool = False
+
+
 class Output(BaseRecord):
     kind: Literal["output"] = "output"
     stream: Literal["stdout", "stderr"]

@@ -14,7 +14,7 @@ from typing import Any
 from runfacts.capture.layout import read_bytes
 
 # Raise it whenever what is cached changes in shape or meaning.
-FORMAT = "runfacts2"
+FORMAT = "runfacts3"
 
 
 def cached(path: str, kind: str, inputs: bytes, make: Callable[[], Any]) -> Any:

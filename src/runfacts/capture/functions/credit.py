@@ -8,7 +8,7 @@ from collections.abc import Callable
 
 from runfacts.capture import context, endings, steps, telemetry
 from runfacts.capture.context import Position
-from runfacts.capture.functions import hits
+from runfacts.capture.functions import calls, hits
 from runfacts.capture.guard import guarded
 
 _rearm: list[Callable[[], None]] = []
@@ -19,6 +19,7 @@ class _Tally:
     def __init__(self) -> None:
         self.functions: dict[str, None] = {}
         self.blocks: dict[str, None] = {}
+        self.calls: list[calls.Log] = []
         # Marks name no thread, so unrelated work in the same process is counted too.
         self.shared = False
 
@@ -27,7 +28,12 @@ class _Tally:
             fields = {"functions": list(self.functions), "blocks": list(self.blocks)}
             basis = "time_window" if self.shared else None
             telemetry.record("functions", position, phase=phase, basis=basis, **fields)
-            self.functions, self.blocks = {}, {}
+            for log in self.calls:
+                telemetry.record("calls", position, phase=phase, basis=basis, **log.fields())
+            self.forget()
+
+    def forget(self) -> None:
+        self.functions, self.blocks, self.calls = {}, {}, []
 
 
 _outside = _Tally()
@@ -58,8 +64,11 @@ def start() -> None:
 
 def settle() -> None:
     """Credit the marks made so far, and start afresh."""
+    tallies = _open_tallies() or [_outside]
+    if (log := calls.take()).events:
+        tallies[-1].calls.append(log)
     functions, blocks = map(dict.fromkeys, discard())
-    for tally in _open_tallies() or [_outside]:
+    for tally in tallies:
         tally.functions.update(functions)
         tally.blocks.update(blocks)
 
@@ -69,6 +78,7 @@ def discard() -> tuple[list[str], list[str]]:
     for rearm in _rearm:
         rearm()
     hits.handler.clear()
+    calls.take()
     return hits.function.take(), hits.block.take()
 
 
@@ -84,6 +94,8 @@ def _open_tallies() -> list[_Tally]:
 
 def _step_started(step: steps.Step) -> None:
     settle()
+    if not _open_tallies():
+        calls.decide()
     tally = step.notes["ran"] = _Tally()
     threads = getattr(sys.modules.get("threading"), "_active", {}).values()
     tally.shared = any(_may_run_project_code(thread, step) for thread in list(threads))
@@ -114,6 +126,7 @@ def _on_request(span: telemetry.Span) -> None:
             _outside.shared = True
         else:
             send_outside(context.home())
+            calls.decide()
         _requests.add(id(span))
 
 
@@ -127,4 +140,4 @@ def _forget_parent() -> None:
     discard()
     _requests.clear()
     for tally in [*_open_tallies(), _outside]:
-        tally.functions, tally.blocks = {}, {}
+        tally.forget()

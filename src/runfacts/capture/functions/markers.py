@@ -15,7 +15,7 @@ from types import CodeType, FunctionType, ModuleType
 from typing import Any
 
 from runfacts.capture import steps, telemetry
-from runfacts.capture.functions import hits
+from runfacts.capture.functions import calls, hits
 from runfacts.capture.functions.cache import FORMAT, cached
 from runfacts.capture.guard import guarded
 from runfacts.capture.imports import as_import_machinery, when_imported
@@ -93,6 +93,8 @@ def _bound_constant(value: object) -> object:
         return value
     if value.startswith("@runfacts_latch "):
         return _latches.setdefault(value, hits.Latch())
+    if value.startswith("@runfacts_sampler "):
+        return _latches.setdefault(value, calls.Sampler(value.partition(" ")[2]))
     return _TABLES.get(value, value)
 
 

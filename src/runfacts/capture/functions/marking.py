@@ -3,17 +3,25 @@
 from __future__ import annotations
 
 import ast
+import sys
+from collections.abc import Iterator
 from typing import Any
 
 from runfacts.capture.functions import hits, syntax
 
 _PREFIX = "@runfacts_"
 _KINDS = ("function", "block", "handler")
+_SCOPES = (ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda, ast.ClassDef)
+# Code with this line belongs to none, so that a tracer sees no line or branch that did not run.
+_NO_LINE = -1 if sys.version_info >= (3, 10) else 0
 
 
 def mark(tree: ast.Module, path: str, *, as_constants: bool) -> None:
     """Each table is the string `@runfacts_KIND`, or else a global of that name."""
     found = list(syntax.sites(tree))
+    for site in found:
+        if as_constants and site.kind == "function":
+            _mark_returns(site.body, f"{_PREFIX}sampler {_label(site, path)}")
     # From the end of each body, so that the offsets still to come stay true.
     for site in sorted(found, key=lambda site: -site.offset):
         site.body.insert(site.offset, _marker(site, path, as_constants))
@@ -25,24 +33,65 @@ def _marker(site: syntax.Site, path: str, as_constants: bool) -> ast.stmt:
     place = _place(site.body[site.offset])
     name = _PREFIX + site.kind
     table = ast.Constant(name, **place) if as_constants else ast.Name(name, ast.Load(), **place)
-    label = f"{path}:{site.line}:{site.name}" if site.name else f"{path}:{site.line}"
+    label = _label(site, path)
     target = ast.Subscript(table, ast.Constant(label, **place), ast.Store(), **place)
     if as_constants and site.kind != "handler":
         # if latch.due: latch.due = False; table[label] = latch
-        latch = ast.Constant(f"{_PREFIX}latch {label}", **place)
+        # A function's latch is its sampler, which is entered and then closes itself.
+        is_function = site.kind == "function"
+        latch = ast.Constant(f"{_PREFIX}{'sampler' if is_function else 'latch'} {label}", **place)
         due = ast.Attribute(latch, "due", ast.Store(), **place)
-        body: list[ast.stmt] = [
-            ast.Assign([due], ast.Constant(False, **place), **place),
-            ast.Assign([target], latch, **place),
-        ]
+        enter = ast.Call(ast.Attribute(latch, "enter", ast.Load(), **place), [], [], **place)
+        closing = (
+            _at_any_depth(ast.Expr(enter, **place), place)
+            if is_function
+            else ast.Assign([due], ast.Constant(False, **place), **place)
+        )
+        body = [closing, ast.Assign([target], latch, **place)]
         return ast.If(ast.Attribute(latch, "due", ast.Load(), **place), body, [], **place)
     store = ast.Assign([target], ast.Constant(None, **place), **place)
-    if site.kind != "handler":
-        return store
-    # This one makes a call, and the handler may be running at the very end of the stack.
+    return _at_any_depth(store, place) if site.kind == "handler" else store
+
+
+def _label(site: syntax.Site, path: str) -> str:
+    return f"{path}:{site.line}:{site.name}" if site.name else f"{path}:{site.line}"
+
+
+def _at_any_depth(call: ast.stmt, place: dict[str, Any]) -> ast.stmt:
+    """The program may be running at the very end of the stack."""
     overflow = ast.Name("RecursionError", ast.Load(), **place)
     ignore = ast.ExceptHandler(overflow, None, [ast.Pass(**place)], **place)
-    return ast.Try([store], [ignore], [], [], **place)
+    return ast.Try([call], [ignore], [], [], **place)
+
+
+def _mark_returns(body: list[ast.stmt], sampler: str) -> None:
+    """`return x` becomes `return sampler.leave(x) if sampler.open else x`."""
+
+    def leaving(value: ast.expr | None, place: dict[str, Any]) -> ast.expr:
+        value = value or ast.Constant(None, **place)
+        leave, is_open = (
+            ast.Attribute(ast.Constant(sampler, **place), name, ast.Load(), **place)
+            for name in ("leave", "open")
+        )
+        return ast.IfExp(is_open, ast.Call(leave, [value], [], **place), value, **place)
+
+    nodes = list(_own_nodes(body))
+    if any(isinstance(node, (ast.Yield, ast.YieldFrom)) for node in nodes):
+        return
+    for node in nodes:
+        if isinstance(node, ast.Return):
+            node.value = leaving(node.value, _place(node))
+    if not isinstance(body[-1], (ast.Return, ast.Raise)):
+        nowhere = _place(body[-1]) | {"lineno": _NO_LINE, "end_lineno": _NO_LINE}
+        body.append(ast.Expr(leaving(None, nowhere), **nowhere))
+
+
+def _own_nodes(body: list[ast.stmt]) -> Iterator[ast.AST]:
+    waiting: list[ast.AST] = list(body)
+    while waiting:
+        yield (node := waiting.pop())
+        if not isinstance(node, _SCOPES):
+            waiting += ast.iter_child_nodes(node)
 
 
 def _import_tables(tree: ast.Module) -> None:

@@ -6,7 +6,7 @@ import sys
 from types import CodeType
 from typing import Any
 
-from runfacts.capture.functions import hits
+from runfacts.capture.functions import calls, hits
 from runfacts.capture.functions.outline import Outline, outline_of
 from runfacts.capture.guard import guarded
 from runfacts.capture.project import project_path, qualified_name
@@ -20,10 +20,12 @@ class Monitor:
     def __init__(self, tool: int) -> None:
         self._tool = tool
         self._silence = _monitoring.DISABLE
+        self._events = _monitoring.events.LINE | _monitoring.events.PY_RETURN
         # By id, because hashing a code object takes time in proportion to its size.
-        self._watched: dict[int, tuple[CodeType, str, str, Outline]] = {}
+        self._watched: dict[int, tuple[CodeType, str, str, Outline, calls.Sampler]] = {}
+        # The line and instruction of each function's first event, which stand for its entry.
+        self._entries: dict[int, tuple[int, int]] = {}
         self._reported: dict[int, CodeType] = {}
-        self._events: dict[int, int] = {}
         self._watch = guarded(self._watch_if_in_project)
 
     def rearm(self) -> None:
@@ -31,24 +33,41 @@ class Monitor:
         for key in list(self._reported):
             if code := self._reported.pop(key, None):
                 _monitoring.set_local_events(self._tool, code, 0)
-                _monitoring.set_local_events(self._tool, code, self._events[key])
+                self._watched[key][-1].due = True
+                _monitoring.set_local_events(self._tool, code, self._events)
 
     def on_start(self, code: CodeType, offset: int) -> object:
         self._watch(code)
         return self._silence
 
     def on_line(self, code: CodeType, line: int) -> object:
-        _, label, path, outline = self._watched[id(code)]
+        sampler = self._mark(code, line)
+        here = line, sys._getframe(1).f_lasti
+        if self._entries.setdefault(id(code), here) == here:
+            sampler.enter(2)
+            if sampler.due:
+                return None
+        return self._silence
+
+    def on_return(self, code: CodeType, offset: int, value: object) -> object:
+        sampler = self._watched[id(code)][-1]
+        if sampler.open:
+            sampler.leave(value, 2)
+        elif id(code) not in self._reported and _is_one_line(code):
+            # Python 3.13 reports no line for a warm function whose body is on its `def` line.
+            self._mark(code, code.co_firstlineno)
+            return self._silence
+        return None if sampler.due else self._silence
+
+    def _mark(self, code: CodeType, line: int) -> calls.Sampler:
+        _, label, path, outline, sampler = self._watched[id(code)]
         self._reported[id(code)] = code
         hits.function[label] = None
         if start := outline.blocks.get(line):
             hits.block[f"{path}:{start}"] = None
             if start in outline.handlers:
                 hits.handler[f"{path}:{start}"] = None
-        return self._silence
-
-    def on_return(self, code: CodeType, offset: int, value: object) -> object:
-        return self.on_line(code, code.co_firstlineno)
+        return sampler
 
     def _watch_if_in_project(self, code: CodeType) -> None:
         path = project_path(code.co_filename)
@@ -57,13 +76,12 @@ class Monitor:
         outline = outline_of(code.co_filename)
         if code.co_firstlineno in outline.functions:
             label = f"{path}:{code.co_firstlineno}:{qualified_name(code)}"
-            self._watched[id(code)] = (code, label, path, outline)
-            events = _monitoring.events.LINE
-            # Python 3.13 reports no line for a warm function whose body is on its `def` line.
-            if len({line for _, _, line in code.co_lines() if line}) == 1:
-                events |= _monitoring.events.PY_RETURN
-            self._events[id(code)] = events
-            _monitoring.set_local_events(self._tool, code, events)
+            self._watched[id(code)] = (code, label, path, outline, calls.Sampler(label))
+            _monitoring.set_local_events(self._tool, code, self._events)
+
+
+def _is_one_line(code: CodeType) -> bool:
+    return len({line for _, _, line in code.co_lines() if line}) == 1
 
 
 def start() -> Monitor | None:

@@ -15,6 +15,7 @@ M = TypeVar("M", bound=BaseModel)
 
 _STRUCTURE = frozenset(
     {"trace_id", "span_id", "file", "files", "function", "functions", "blocks", "type", "bases"}
+    | {"places"}
     | {"fingerprint", "entity", "media_type", "operator", "runner", "signal", "transaction"}
 )
 _STRUCTURE_OF: dict[type[BaseModel], frozenset[str]] = {
