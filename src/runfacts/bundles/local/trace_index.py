@@ -57,7 +57,8 @@ class TraceIndex:
         smaller, larger = sorted((self, other), key=lambda index: len(index.hashes))
         if len(smaller.hashes) <= _FEW:
             return any(map(larger._holds, smaller.hashes))
-        return not larger._as_set.isdisjoint(smaller.hashes)
+        # One run is held against many, so only its own hashes are worth making into a set.
+        return not self._as_set.isdisjoint(other.hashes)
 
     def _holds(self, wanted: int) -> bool:
         at = bisect_left(self.hashes, wanted)
