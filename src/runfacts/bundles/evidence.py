@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Collection, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, fields
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -38,7 +37,6 @@ class Evidence:
         self._connection: duckdb.DuckDBPyConnection | None = None
         self._altered = False
         self._kinds: dict[str, set[str]] = {}
-        self._held: tuple[str, set[int]] | None = None
 
     @property
     def connection(self) -> duckdb.DuckDBPyConnection:
@@ -61,24 +59,6 @@ class Evidence:
             rows = self.query("SELECT DISTINCT kind FROM records WHERE run = ?", run)
             self._kinds[run] = {kind for (kind,) in rows}
         return self._kinds[run]
-
-    @contextmanager
-    def holding_spans(self, run: str, steps: Collection[int]) -> Iterator[None]:
-        """Read these steps' spans from their files once, for all who ask meanwhile."""
-        rows = f"FROM spans WHERE run = ? AND {among_steps(steps)}"
-        self._connected().execute(f"CREATE TEMP TABLE held_spans AS {rows}", [run])
-        self._held = run, set(steps)
-        try:
-            yield
-        finally:
-            self._held = None
-            self._connected().execute("DROP TABLE held_spans")
-
-    def source_of_spans(self, run: str, steps: Collection[int] | None) -> str:
-        """The name of the quickest relation that has these steps' spans."""
-        held_run, held = self._held or (None, set())
-        is_held = run == held_run and steps is not None and held.issuperset(steps)
-        return "held_spans" if is_held else "spans"
 
     def close(self) -> None:
         if self._connection is not None:
@@ -148,11 +128,8 @@ class RunEvidence:
 
     def spans(self, steps: Collection[int] | None = None, *, where: str = "true") -> list[Span]:
         """In order of their start."""
-        source = self.snapshot.source_of_spans(self.run, steps)
-        rows = self._select(_columns(Span), source, steps, "start_unix_nano, position", where)
-        return [
-            Span(*row[:-3], *(orjson.loads(value or "[]") for value in row[-3:])) for row in rows
-        ]
+        rows = self._select(SPAN_COLUMNS, "spans", steps, "start_unix_nano, position", where)
+        return list(map(span_of, rows))
 
     def logs(self, steps: Collection[int] | None = None, *, where: str = "true") -> list[Log]:
         """In order of their time."""
@@ -210,6 +187,11 @@ class RunEvidence:
         return self.snapshot.query(sql, self.run)
 
 
+def span_of(row: Sequence[Any]) -> Span:
+    """From the values of `SPAN_COLUMNS`."""
+    return Span(*row[:-3], *(orjson.loads(value or "[]") for value in row[-3:]))
+
+
 def among_steps(steps: Collection[int]) -> str:
     """A condition by which a settled run's other row groups are skipped. A bound list is not."""
     if len(steps) > _MOST_LITERALS:
@@ -223,3 +205,6 @@ def _kind(model: type[BaseRecord]) -> str:
 
 def _columns(row_type: type[Sighting] | type[Step]) -> str:
     return ", ".join(f'"{field.name}"' for field in fields(row_type))
+
+
+SPAN_COLUMNS = _columns(Span)

@@ -79,7 +79,7 @@ def show_step(
     *,
     limit: int = BRIEF_LIMIT,
 ) -> StepDetail:
-    with open_step(context, run, step) as bundle, bundle.holding_spans():
+    with open_step(context, run, step, with_chain=True) as bundle:
         return StepDetail(
             **StepSummary.of(bundle.step).model_dump(),
             nested=sorted(bundle.numbers - {bundle.step.step}),
@@ -105,19 +105,20 @@ def show_panel(
         )
     if name in context.hidden_panels:
         raise restricted("This panel is", frozenset({name}))
-    with open_step(context, run, step) as bundle:
+    with open_step(context, run, step, with_chain=name == "provenance") as bundle:
         return _panel(context, bundle, name, wanted, limit, cursor)
 
 
 @contextmanager
-def open_step(context: Context, run: str, step: str) -> Iterator[StepBundle]:
+def open_step(
+    context: Context, run: str, step: str, *, with_chain: bool = False
+) -> Iterator[StepBundle]:
     context.require(READ_EVIDENCE)
     run = context.store.find(run).run
     with context.store.read(run) as snapshot:
         evidence = snapshot.of(run)
-        yield StepBundle(
-            context.store, evidence, evidence.step(step), partial(identities_of, context, evidence)
-        )
+        identities = partial(identities_of, context, evidence)
+        yield StepBundle(context.store, evidence, evidence.step(step), identities, with_chain)
 
 
 def _panel(

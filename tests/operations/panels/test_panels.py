@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -9,7 +11,7 @@ from runfacts.operations.citing import resolve_citation
 from runfacts.operations.filters import EvidenceFilter
 from runfacts.operations.panels.registry import PANELS
 from runfacts.operations.panels.trace import by_parentage
-from runfacts.operations.show import show_panel, show_step
+from runfacts.operations.show import BRIEF_LIMIT, open_step, show_panel, show_step
 from runfacts.problems import Problem
 
 
@@ -34,6 +36,20 @@ def panel_of(folder, name, *evidence, step="1"):
 @pytest.mark.parametrize("name", PANELS)
 def test_a_tests_panel_holds_its_own_and_its_nested_steps_evidence(shown, name):
     assert f"mark-{name}" in shown.panels[name].model_dump_json()
+
+
+@pytest.mark.parametrize("name", PANELS)
+def test_a_panel_is_the_same_alone_as_among_the_others(shop, shown, name):
+    assert show_panel(shop, "latest", TEST, name, limit=BRIEF_LIMIT) == shown.panels[name]
+
+
+def test_spans_that_are_read_with_their_chain_are_those_that_are_read_alone(tmp_path):
+    context = project(tmp_path)
+    starts = [3000, 0, 1000, 3000, 1000, 0, 2000]
+    write_run(context, spans_event(*(span(1, 9 - n, start=at) for n, at in enumerate(starts))))
+    with open_step(context, "latest", "1") as alone:
+        assert len(alone.spans) == len(starts)
+        assert replace(alone, with_chain=True).spans == alone.spans
 
 
 def test_every_panel_name_has_a_reader():

@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
-from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -24,6 +23,7 @@ from runfacts.bundles.records import (
 from runfacts.bundles.rows import Seen, Span, Step
 from runfacts.bundles.store import Store
 from runfacts.operations.panels.items import Item
+from runfacts.provenance.chain.spans import SpansRead
 from runfacts.provenance.identities import Identities
 
 # What the panels of most steps ask for.
@@ -39,6 +39,8 @@ class StepBundle:
     evidence: RunEvidence
     step: Step
     identities: Callable[[], Identities] | None = None
+    # Whether its chain will be asked for too, so that one query of the spans had best serve both.
+    with_chain: bool = False
 
     @cached_property
     def numbers(self) -> set[int]:
@@ -65,7 +67,11 @@ class StepBundle:
 
     @cached_property
     def spans(self) -> list[Span]:
-        return self.evidence.spans(self.numbers)
+        return self.spans_read.spans if self.spans_read else self.evidence.spans(self.numbers)
+
+    @cached_property
+    def spans_read(self) -> SpansRead | None:
+        return SpansRead.of(self.evidence, self.numbers) if self.with_chain else None
 
     @cached_property
     def statuses(self) -> list[Seen[PanelStatus]]:
@@ -80,9 +86,6 @@ class StepBundle:
         if step.type != "trace" and step.outcome == "unknown" and step.end_unix_nano is None:
             return "The step has not ended"
         return None
-
-    def holding_spans(self) -> AbstractContextManager[None]:
-        return self.evidence.snapshot.holding_spans(self.evidence.run, self.numbers)
 
     def records(self, model: type[R]) -> list[Seen[R]]:
         if model in _READ_TOGETHER:

@@ -33,7 +33,7 @@ def causes(bundle: StepBundle) -> Iterator[Item]:
     """Nothing for a step that is known to have caused nothing."""
     if bundle.identities is None:
         return
-    chain = chain_of(CausalTree.of(bundle.identities(), bundle.step))
+    chain = chain_of(CausalTree.of(bundle.identities(), bundle.step, bundle.spans_read))
     if all(node.kind in ("test", "step") for node in chain.nodes):
         return
     found = [(span.citation, span.step, span.witness, span.basis) for span in bundle.spans]

@@ -3,18 +3,20 @@
 import re
 from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
 from functools import cache
+from typing import Any
 
 import orjson
 
-from runfacts.bundles.evidence import RunEvidence, among_steps
-from runfacts.bundles.rows import Step
+from runfacts.bundles.evidence import SPAN_COLUMNS, RunEvidence, among_steps, span_of
+from runfacts.bundles.rows import Span, Step
 from runfacts.provenance import names
 from runfacts.provenance.chain.hops import Graph, Hop, Role
 from runfacts.provenance.chain.model import NodeKind
 
 _OTHER_KEYS = ["/http.response.status_code", "/db.system.name", "/db.query.text", "/sql.query"]
-# The last column is one text for all that alike spans share, so each role is worked out once.
+# The `json_array` is one text for all that alike spans share, so each role is worked out once.
 _SPANS = f"""
     SELECT trace_id || span_id, trace_id || parent_span_id, step, basis, citation,
            coalesce(start_unix_nano, 0), coalesce(greatest(start_unix_nano, end_unix_nano), 0),
@@ -24,24 +26,44 @@ _SPANS = f"""
               NULL),
            json_array(kind, service, name, coalesce(other[2], other[3], other[4]) IS NOT NULL,
                       fields)
+           {{more}}
     FROM (
         SELECT *, if(is_telling, attributes ->> {names.KEY_POINTERS}, NULL) AS fields,
                if(is_telling, attributes ->> {_OTHER_KEYS}, NULL) AS other
-        FROM (SELECT *, regexp_matches(attributes, ?) AS is_telling FROM {{}})
-        WHERE run = ? AND {{}}
+        FROM (SELECT *, regexp_matches(attributes, ?) AS is_telling FROM spans)
+        WHERE run = ? AND {{steps}}
     )
     ORDER BY position
 """
+_HOP_COLUMNS = 11
 _ANY_KEY = "|".join(re.escape(key[1:]) for key in names.KEY_POINTERS + _OTHER_KEYS)
 _SERVING = ("server", "consumer")
 _VARYING = re.compile(r"\b[0-9a-f-]{16,}\b|(?<![A-Za-z\d])\d+")
 
 
-def add_spans(graph: Graph, evidence: RunEvidence, steps: Mapping[int, Step]) -> None:
+@dataclass(frozen=True)
+class SpansRead:
+    """Some steps' spans, both whole and as hops, for little more than the cost of either."""
+
+    steps: frozenset[int]
+    # In order of their start.
+    spans: list[Span]
+    hop_rows: list[tuple[Any, ...]]
+
+    @classmethod
+    def of(cls, evidence: RunEvidence, steps: Collection[int]) -> "SpansRead":
+        rows = _rows(evidence, steps, more=f", {SPAN_COLUMNS}")
+        spans = [span_of(row[_HOP_COLUMNS:]) for row in rows]
+        spans.sort(key=lambda span: (span.start_unix_nano is None, span.start_unix_nano or 0))
+        return cls(frozenset(steps), spans, [row[:_HOP_COLUMNS] for row in rows])
+
+
+def add_spans(
+    graph: Graph, evidence: RunEvidence, steps: Mapping[int, Step], read: SpansRead | None = None
+) -> None:
     """A span that only stands for its step is not a hop of its own."""
     role_of = cache(_role)
-    sql = _SPANS.format(evidence.snapshot.source_of_spans(evidence.run, steps), among_steps(steps))
-    rows = evidence.snapshot.query(sql, _ANY_KEY, evidence.run)
+    rows = read.hop_rows if read and read.steps == steps.keys() else _rows(evidence, steps)
     by_span = graph.by_span
     namesakes: dict[str, list[Hop]] = defaultdict(list)
     pending = []
@@ -67,6 +89,11 @@ def add_spans(graph: Graph, evidence: RunEvidence, steps: Mapping[int, Step]) ->
                 graph.lacks("missing_parent", hop, f"Its parent, span {parent[32:]}, is missing.")
     for sharing in namesakes.values():
         _pair_sides(graph, sharing)
+
+
+def _rows(evidence: RunEvidence, steps: Collection[int], more: str = "") -> list[tuple[Any, ...]]:
+    sql = _SPANS.format(more=more, steps=among_steps(steps))
+    return evidence.snapshot.query(sql, _ANY_KEY, evidence.run)
 
 
 def _is_the_step(hop: Hop, step: Step) -> bool:

@@ -39,9 +39,11 @@ class CausalTree:
     holes: list[Hole]
 
     @classmethod
-    def of(cls, identities: Identities, step: Step) -> "CausalTree":
+    def of(
+        cls, identities: Identities, step: Step, read: spans.SpansRead | None = None
+    ) -> "CausalTree":
         """The step, and the steps that are nested in it."""
-        graph, roots = grow(identities, family_of(identities.evidence, step))
+        graph, roots = grow(identities, family_of(identities.evidence, step), read)
         if len(graph.hops) == 1 and graph.by_step:
             detail = "No request, query or span of this step was recorded."
             graph.lacks("nothing_recorded", roots[0], detail)
@@ -61,14 +63,16 @@ class CausalTree:
         )
 
 
-def grow(identities: Identities, steps: Sequence[Step]) -> tuple[Graph, list[Hop]]:
+def grow(
+    identities: Identities, steps: Sequence[Step], read: spans.SpansRead | None = None
+) -> tuple[Graph, list[Hop]]:
     """All that these steps caused, and the hops that have no cause among them."""
     evidence, graph = identities.evidence, Graph()
     numbered = {step.step: step for step in steps}
     models = BrowserAction, AccessibilityTree, HttpExchange, Delta, ExceptionRecord
     records = evidence.records_of(models, numbered)
     _add_steps(graph, steps, records.of(BrowserAction))
-    spans.add_spans(graph, evidence, numbered)
+    spans.add_spans(graph, evidence, numbered, read)
     _add_exceptions(graph, records.of(ExceptionRecord))
     exchanges = records.of(HttpExchange)
     calls.add_providers(graph, evidence, exchanges)
