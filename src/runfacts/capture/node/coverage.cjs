@@ -1,6 +1,7 @@
 // Asks V8 which of the project's functions and branches ran since it was last asked.
 'use strict';
 
+const calls = require('./calls.cjs');
 const options = require('./options.cjs');
 const { functionName, projectPath, sourceMap, sourceText } = require('./project.cjs');
 const { panelStatus } = require('./telemetry.cjs');
@@ -27,6 +28,7 @@ function start() {
   session.connect();
   session.post('Profiler.enable');
   session.post('Profiler.startPreciseCoverage', { callCount: true, detailed: true });
+  calls.allow();
 }
 
 function reportStatus() {
@@ -42,6 +44,8 @@ class Script {
     let offset = 0;
     this.starts = lengths.map((length) => (offset += length + 1) - length - 1);
     this.functions = new Map();
+    // The labels of the functions that ran, by their ends and then their starts.
+    this.endings = new Map();
   }
 
   place(offset) {
@@ -64,6 +68,24 @@ class Script {
     }
     return this.functions.get(key);
   }
+
+  noteEnding({ startOffset, endOffset }, described) {
+    if (!this.endings.has(endOffset)) this.endings.set(endOffset, new Map());
+    this.endings.get(endOffset).set(startOffset, described);
+  }
+}
+
+function scriptAt(url) {
+  if (!scripts.has(url)) scripts.set(url, new Script(url));
+  return scripts.get(url);
+}
+
+/** As readings name it. V8 and a parser agree on where a function ends, but not where it starts. */
+function label(url, { name, start, body, end }) {
+  const script = scriptAt(url);
+  const seen = script.endings.get(end) ?? new Map();
+  const nearest = Math.max(...[...seen.keys()].filter((offset) => offset < body));
+  return seen.get(nearest) ?? script.describe(start, name, false) ?? `${projectPath(url)}:1:${name}`;
 }
 
 const split = new Map();
@@ -93,13 +115,14 @@ function take() {
   if (!counted) return undefined;
   const [functions, blocks] = [new Set(), new Set()];
   for (const { url, functions: inScript } of counted.filter(({ url }) => projectPath(url))) {
-    if (!scripts.has(url)) scripts.set(url, new Script(url));
-    const script = scripts.get(url);
+    const script = scriptAt(url);
     for (const [index, { functionName: name, ranges }] of inScript.entries()) {
       const [whole, ...branches] = ranges;
       if (!whole.count || name.startsWith('<')) continue;
       const isWholeScript = index === 0 && !name && whole.startOffset === 0;
-      functions.add(script.describe(whole.startOffset, name, isWholeScript));
+      const described = script.describe(whole.startOffset, name, isWholeScript);
+      functions.add(described);
+      if (!isWholeScript) script.noteEnding(whole, described);
       for (const offset of branchStarts(whole, branches)) {
         const { file, line } = script.place(offset);
         if (file) blocks.add(`${file}:${line}`);
@@ -129,4 +152,4 @@ function branchStarts(whole, branches) {
   return [whole.startOffset, ...edges].filter((edge) => edge < whole.endOffset - 1 && ran(edge));
 }
 
-module.exports = { start, take, withoutReading, reportStatus };
+module.exports = { start, take, label, withoutReading, reportStatus };

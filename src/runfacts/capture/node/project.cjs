@@ -116,6 +116,7 @@ module.exports = {
   sourceMap,
   sourcePlace,
   functionName,
+  callSites,
   caller,
   isCalledByRunner,
   codeAttributes,

@@ -1,6 +1,7 @@
 // The steps that this process has open. Each has its own trace.
 'use strict';
 
+const calls = require('./calls.cjs');
 const context = require('./context.cjs');
 const coverage = require('./coverage.cjs');
 const { guarded, variables } = require('./options.cjs');
@@ -27,13 +28,16 @@ class Step {
     });
     open.add(this);
     exportPosition();
+    calls.decide(true);
   }
 
   /** A later call revises the outcome. */
   end(outcome, detail) {
-    if (!this.ended) creditFunctions();
+    const wasOpen = !this.ended;
+    if (wasOpen) creditFunctions();
     Object.assign(this, { ended: true, outcome });
     open.delete(this);
+    if (wasOpen) calls.decide(open.size > 0);
     exportPosition();
     this.span.end({ passed: 'ok', failed: 'error' }[outcome]);
     const said = detail ? clip(String(detail), 500) : undefined;
@@ -74,9 +78,11 @@ function innermostSteps() {
 /** V8 counts for the whole process, so tests that overlap can only share what ran meanwhile. */
 function creditFunctions() {
   const ran = coverage.take();
-  if (!ran?.functions.length) return;
+  const sampled = calls.take();
   const steps = innermostSteps();
   const basis = steps.length > 1 ? 'time_window' : undefined;
+  if (sampled) record('calls', steps.at(-1)?.position, { ...sampled, phase: 'call', basis });
+  if (!ran?.functions.length) return;
   for (const step of steps) record('functions', step.position, { ...ran, phase: 'call', basis });
   if (!steps.length) record('functions', undefined, { ...ran, phase: 'collect' });
 }
