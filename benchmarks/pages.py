@@ -72,14 +72,14 @@ def measure_list(browser, store, url):
     write_runs(store, RUNS)
     # Each run is summarised once, when it is first listed. large_store.py measures that.
     store.summaries([ref.run for ref in store.runs()])
-    for name, query, limit in (("opens", "", 300), ("opens filtered", "?text=pytest", None)):
+    for name, query in (("opens", ""), ("opens filtered", "?text=pytest")):
         times = []
         for _ in range(4):
             page, ms = opened(browser, f"{url}/#/runs{query}", "tbody tr")
             page.get_by_text(f"of {RUNS:,} runs").wait_for()
             page.close()
             times.append(ms)
-        report(f"{RUNS:,} runs: the list {name}", statistics.median(times[1:]), "ms", at_most=limit)
+        report(f"{RUNS:,} runs: the list {name}", statistics.median(times[1:]), "ms", at_most=300)
         report("  the first time", times[0], "ms")
 
 

@@ -200,6 +200,26 @@ def test_only_a_run_that_shares_a_trace_is_loaded_with_another(store):
     assert [each.spans for each in store.summaries([ambient.run, "gone", "1"])] == [1, 3]
 
 
+def test_a_search_reads_again_only_the_summaries_that_may_have_changed(store, monkeypatch):
+    monkeypatch.setattr("runfacts.bundles.local.snapshots._MOST_SUMMARIES_READ", 1)
+    ended, running = ended_run(store), store.begin(RunStarted(origin="recorded"))
+
+    def search():
+        return [(each.status, each.spans) for each in store.summaries(["1", "2"])]
+
+    assert search() == [("finished", 1), ("running", 0)]
+    [saved] = store.path.glob("runs/*.1/summary.json")
+    saved.unlink()
+    running.close()
+    assert (search(), saved.exists()) == ([("finished", 1), ("interrupted", 0)], False)
+    ended.append([spans_event(span(2, 2))])
+    assert search()[0] == ("finished", 2)
+    ambient = store.begin(RunStarted(origin="ambient"))
+    for spans in (3, 4):
+        ambient.append([spans_event(span(2, spans))])
+        assert search()[0] == ("finished", spans)
+
+
 def test_a_snapshot_is_used_again_only_if_it_is_current_and_unaltered(store):
     writer = ended_run(store)
     with store.read("1") as first:

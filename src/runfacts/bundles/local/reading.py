@@ -79,6 +79,10 @@ class Reading:
             self._strangers[folder.run] = own, frozenset(near.keys() - sharing)
         return [near[stamp] for stamp in sorted(sharing)]
 
+    def stamps(self, folder: RunFolder) -> list[Stamp]:
+        """Of every log that the run's evidence comes from, its own first."""
+        return [each.stamp() for each in (folder, *self.sharers(folder))]
+
     def traces(self, folder: RunFolder) -> TraceIndex:
         if folder.run not in self._indexes:
             try:

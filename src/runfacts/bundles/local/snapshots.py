@@ -11,7 +11,7 @@ from pydantic import ValidationError
 from runfacts.bundles.evidence import Evidence
 from runfacts.bundles.local.files import locked, replace_file
 from runfacts.bundles.local.reading import Reading, Strangers
-from runfacts.bundles.local.run_folder import RunFolder, readers_lock
+from runfacts.bundles.local.run_folder import RunFolder, Stamp, readers_lock
 from runfacts.bundles.local.settling import settle_if_due
 from runfacts.bundles.records import Model
 from runfacts.bundles.snapshot_cache import snapshot_of
@@ -25,6 +25,8 @@ _MOST_RUNS_SETTLED = 2
 # A larger run would keep its reader waiting too long. A server or `rebuild` settles it.
 _MOST_ROWS_SETTLED = 1_000_000
 _SUMMARIES_AT_ONCE = 100
+# More than a page of runs is a search, which is repeated at each key and each poll.
+_MOST_SUMMARIES_READ = 500
 SMALL_LOG_BYTES = 2**20
 
 
@@ -49,6 +51,8 @@ class Snapshots:
         self._store = store
         self._strangers: Strangers = {}
         self._untidy: set[RunFolder] = set()
+        # The finished runs of the last search, each with the stamps of its log and its sharers'.
+        self._searched: dict[str, tuple[list[Stamp], RunSummary]] = {}
 
     @contextmanager
     def open(
@@ -67,6 +71,69 @@ class Snapshots:
         self, wanted: Sequence[RunFolder], folders: Collection[RunFolder]
     ) -> list[RunSummary]:
         """Less the runs that another process has removed since they were listed."""
+        if len(wanted) <= _MOST_SUMMARIES_READ:
+            found = self._read_summaries(wanted, folders)
+        else:
+            found = self._search_summaries(wanted, folders)
+        return [found[folder.run] for folder in wanted if folder.run in found]
+
+    def with_trace(self, trace_id: str, folders: Collection[RunFolder]) -> list[RunFolder]:
+        with self._reading(folders) as reading:
+            return [folder for folder in folders if reading.traces(folder).may_hold(trace_id)]
+
+    def editions(self, folders: Collection[RunFolder]) -> list[Edition]:
+        editions = []
+        with self._reading(folders) as reading:
+            for folder in (folder for folder in folders if folder.origin != "trial"):
+                with suppress(FileNotFoundError):
+                    stamps = reading.stamps(folder)
+                    logs = [(stamp.run, stamp.inode) for stamp in stamps]
+                    extent = WAREHOUSE_VERSION, PROJECTION_VERSION, folder.has_owner(), stamps
+                    name = f"{_digest(logs[0], sorted(logs))}-{_digest(*extent)}"
+                    editions.append(Edition(folder.run, name, stamps[0].written_unix_nano))
+        return editions
+
+    def index(self, folder: RunFolder) -> None:
+        """Do now what the first search for a trace would otherwise do."""
+        with self._reading([folder]) as reading:
+            reading.traces(folder)
+
+    def tidy(self, folders: Collection[RunFolder] = ()) -> None:
+        """Delete these runs' replaced segments, and those that an open snapshot kept before."""
+        self._untidy.update(folders)
+        for folder in self._untidy.copy():
+            with suppress(OSError):
+                if not folder.projection().tidy():
+                    return
+            self._untidy.discard(folder)
+
+    def _search_summaries(
+        self, wanted: Sequence[RunFolder], folders: Collection[RunFolder]
+    ) -> dict[str, RunSummary]:
+        """A finished run that the last search met costs one `stat`, unless its log has changed."""
+        last, kept = self._searched, {}
+        changed: dict[RunFolder, list[Stamp]] = {}
+        with self._reading(folders) as reading:
+            for folder in wanted:
+                try:
+                    stamps = reading.stamps(folder)
+                except FileNotFoundError:
+                    continue
+                if (known := last.get(folder.run)) and known[0] == stamps:
+                    kept[folder.run] = known
+                else:
+                    changed[folder] = stamps
+        found = self._read_summaries(list(changed), folders)
+        for folder, stamps in changed.items():
+            # Any other run's status changes when its writer dies, which no stamp shows.
+            if (summary := found.get(folder.run)) and summary.end_unix_nano is not None:
+                kept[folder.run] = stamps, summary
+        self._searched = kept
+        return {run: summary for run, (_, summary) in kept.items()} | found
+
+    def _read_summaries(
+        self, wanted: Sequence[RunFolder], folders: Collection[RunFolder]
+    ) -> dict[str, RunSummary]:
         found: dict[str, RunSummary] = {}
         stale: dict[RunFolder, _Grounds] = {}
         with self._reading(folders) as reading:
@@ -99,37 +166,7 @@ class Snapshots:
                 text = saved.model_dump_json(exclude_computed_fields=True)
                 with suppress(OSError):
                     replace_file(folder.summary, text.encode(), durable=False)
-        return [found[folder.run] for folder in wanted if folder.run in found]
-
-    def with_trace(self, trace_id: str, folders: Collection[RunFolder]) -> list[RunFolder]:
-        with self._reading(folders) as reading:
-            return [folder for folder in folders if reading.traces(folder).may_hold(trace_id)]
-
-    def editions(self, folders: Collection[RunFolder]) -> list[Edition]:
-        editions = []
-        with self._reading(folders) as reading:
-            for folder in (folder for folder in folders if folder.origin != "trial"):
-                with suppress(FileNotFoundError):
-                    stamps = [each.stamp() for each in (folder, *reading.sharers(folder))]
-                    logs = [(stamp.run, stamp.inode) for stamp in stamps]
-                    extent = WAREHOUSE_VERSION, PROJECTION_VERSION, folder.has_owner(), stamps
-                    name = f"{_digest(logs[0], sorted(logs))}-{_digest(*extent)}"
-                    editions.append(Edition(folder.run, name, stamps[0].written_unix_nano))
-        return editions
-
-    def index(self, folder: RunFolder) -> None:
-        """Do now what the first search for a trace would otherwise do."""
-        with self._reading([folder]) as reading:
-            reading.traces(folder)
-
-    def tidy(self, folders: Collection[RunFolder] = ()) -> None:
-        """Delete these runs' replaced segments, and those that an open snapshot kept before."""
-        self._untidy.update(folders)
-        for folder in self._untidy.copy():
-            with suppress(OSError):
-                if not folder.projection().tidy():
-                    return
-            self._untidy.discard(folder)
+        return found
 
     @contextmanager
     def _reading(self, folders: Collection[RunFolder]) -> Iterator[Reading]:
