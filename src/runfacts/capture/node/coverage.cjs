@@ -24,11 +24,12 @@ function obstacle() {
 function start() {
   if (attempted || obstacle()) return;
   attempted = true;
+  const mayHaveSession = process.moduleLoadList?.includes('NativeModule inspector');
   session = new (require('node:inspector').Session)();
   session.connect();
   session.post('Profiler.enable');
   session.post('Profiler.startPreciseCoverage', { callCount: true, detailed: true });
-  calls.allow();
+  if (!mayHaveSession) calls.allow();
 }
 
 function reportStatus() {
@@ -85,7 +86,8 @@ function label(url, { name, start, body, end }) {
   const script = scriptAt(url);
   const seen = script.endings.get(end) ?? new Map();
   const nearest = Math.max(...[...seen.keys()].filter((offset) => offset < body));
-  return seen.get(nearest) ?? script.describe(start, name, false) ?? `${projectPath(url)}:1:${name}`;
+  const described = seen.get(nearest) ?? script.describe(start, name, false);
+  return described ?? `${projectPath(url)}:1:${name}`;
 }
 
 const split = new Map();

@@ -1,41 +1,57 @@
-// Bounds the time that sampling calls may take from the program.
+// Bounds the time that sampling calls may take from the program. All times are in milliseconds.
 'use strict';
 
 const { guarded } = require('../options.cjs');
 
-// In milliseconds. A step that has begun may overdraw, since a part of its calls is of little use.
-const [FREE, SHARE_OF_TIME, OVERDRAFT] = [1250, 0.03, 250];
+const [FREE, SHARE_OF_TIME, MOST_IN_A_STEP] = [1250, 0.03, 250];
 // What V8 spends on calling us, which no clock of ours sees.
 const EACH_CALL = 0.05;
 
 // Taken now, because tests replace clocks.
+const { cpuUsage } = process;
 const nanoseconds = process.hrtime.bigint;
-const clock = () => Number(nanoseconds()) / 1e6;
-const began = clock();
-let spent = 0;
-let busySince;
+const elapsed = () => Number(nanoseconds()) / 1e6;
+const began = elapsed();
+const total = { elapsed: 0, processor: 0 };
+let running;
+let beforeStep = 0;
 
-function left() {
-  const now = clock();
-  return FREE + SHARE_OF_TIME * (now - began) - spent - (now - (busySince ?? now));
+function mark() {
+  const { user, system } = cpuUsage();
+  return { elapsed: elapsed(), processor: (user + system) / 1e3 };
 }
+
+function chargeSince(then) {
+  const now = mark();
+  total.elapsed += now.elapsed - then.elapsed + EACH_CALL;
+  total.processor += now.processor - then.processor + EACH_CALL;
+}
+
+/** One clock also counts other processes' turns, and the other counts other threads' work. */
+const spent = () =>
+  Math.min(total.elapsed, total.processor) + (running ? elapsed() - running.elapsed : 0);
 
 /** Wraps a way into the sampler, which is then both guarded and paid for. */
 function charged(action) {
   return guarded((...parameters) => {
-    if (busySince !== undefined) return action(...parameters);
-    busySince = clock();
+    if (running) return action(...parameters);
+    const since = (running = mark());
     try {
       return action(...parameters);
     } finally {
-      spent += clock() - busySince + EACH_CALL;
-      busySince = undefined;
+      running = undefined;
+      chargeSince(since);
     }
   });
 }
 
-function chargeSince(time) {
-  spent += clock() - time;
+const left = () => FREE + SHARE_OF_TIME * (elapsed() - began) - spent();
+
+/** A step that has begun may overdraw, but not by so much that its timeout would notice. */
+const leftInStep = () => MOST_IN_A_STEP - (spent() - beforeStep);
+
+function beginStep() {
+  beforeStep = spent();
 }
 
-module.exports = { charged, chargeSince, clock, left, isOverdrawn: () => left() < -OVERDRAFT };
+module.exports = { charged, mark, chargeSince, left, leftInStep, beginStep };

@@ -40,7 +40,7 @@ function plan(id, shape, lines) {
   const entry = from(shape.entry.at);
   if (entry === undefined || (shape.isGenerator && shape.entry.repeats)) return conditions;
   add(entry, 'enter', ...shape.parameters);
-  for (const loop of shape.loops) add(from(loop.body), 'turn');
+  for (const loop of shape.loops) add(from(loop), 'turn');
   if (shape.isGenerator) return conditions;
   // V8 has no stop after the value of these is worked out.
   for (const { start, isBuried, value } of shape.returns) {

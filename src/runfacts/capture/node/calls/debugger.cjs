@@ -5,7 +5,8 @@
 
 const inspector = require('node:inspector');
 const { runInThisContext } = require('node:vm');
-const { charged, chargeSince, clock } = require('./allowance.cjs');
+const { guarded } = require('../options.cjs');
+const { charged, chargeSince, mark } = require('./allowance.cjs');
 const { connectUnnoticed } = require('./wariness.cjs');
 
 // Declared with `let`, so that all code can name it though the global object does not have it.
@@ -30,8 +31,9 @@ function start(conditions, onScript) {
     Object.assign(hooks, conditions),
   );
   connectUnnoticed(session);
-  session.on('Debugger.scriptParsed', charged(({ params }) => onScript(params)));
-  session.on('Debugger.paused', onPause);
+  const noteScript = charged(({ params }) => onScript(params));
+  session.on('Debugger.scriptParsed', noteScript);
+  session.on('Debugger.paused', guarded(onPause));
   post('Debugger.enable', { maxScriptsCacheSize: 0 });
   // Conditions are still evaluated, but a `debugger` statement stays as idle as it was.
   post('Debugger.setSkipAllPauses', { skip: true });
@@ -52,9 +54,8 @@ function withholdStacks() {
 
 /** For a condition at a return, which must then be true. The program goes on by itself. */
 function pauseForValue(receive) {
-  pause = { receive, restore: withholdStacks() };
   post('Debugger.setSkipAllPauses', { skip: false });
-  pause.since = clock();
+  pause = { receive, since: mark(), restore: withholdStacks() };
 }
 
 function endPause() {
@@ -65,14 +66,15 @@ function endPause() {
   return ended;
 }
 
-const readPause = charged(({ callFrames }) => {
-  const ended = endPause();
-  if (callFrames[0].returnValue) ended?.receive(valueOf(callFrames[0].returnValue));
+const readPause = charged(({ receive }, [{ returnValue }]) => {
+  if (returnValue) receive(valueOf(returnValue));
 });
 
 function onPause({ params }) {
-  if (pause) chargeSince(pause.since);
-  readPause(params);
+  const ended = endPause();
+  if (!ended) return;
+  chargeSince(ended.since);
+  readPause(ended, params.callFrames);
 }
 
 /** `{ value }`, or undefined while the promise is pending. */

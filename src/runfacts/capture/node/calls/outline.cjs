@@ -9,6 +9,7 @@ const NAMES_ITS_VALUE =
   /^(VariableDeclarator|AssignmentExpression|Property|(Method|Property)Definition|ExportDefault)/;
 // The counters that nyc adds to each file.
 const GENERATED = /^cov_\w+$/;
+const NO_LEAVES = '()=>{}';
 const { binding } = process;
 let parser;
 
@@ -39,10 +40,12 @@ function outline(source, isModule) {
   /** `isBuried`: a return here leaves through a `finally` or an iterator's closing. */
   function visit(node, parent, body, isBuried) {
     const { type } = node;
+    if (body && parent !== body.node.body) body.inBlocks.push(...blockNames(node));
     if (FUNCTION.test(type)) {
       body?.inner.push(node);
       const outer = type === 'ArrowFunctionExpression' ? body : undefined;
-      [body, isBuried] = [{ node, parent, outer, inner: [], loops: [], returns: [] }, false];
+      body = { node, parent, outer, inner: [], loops: [], returns: [], inBlocks: [] };
+      isBuried = false;
       bodies.push(body);
       node.params.flatMap(boundNames).forEach((name) => declared.add(name));
     } else if (type === 'VariableDeclarator') {
@@ -76,10 +79,11 @@ function isWanted({ node, parent }) {
 
 const nameOf = (node, parent) => (node.id ?? parent.id ?? parent.key ?? parent.left)?.name ?? '';
 
-function describe({ node, parent, inner, loops, returns, usesThis }, declared) {
+function describe({ node, parent, inner, loops, returns, inBlocks, usesThis }, declared) {
   const isConstructor = parent.kind === 'constructor';
-  const repeat = (value) => repeatable(value, declared);
-  const endsInUndefined = !node.expression && !returns.some((each) => each.isBuried);
+  // At the end of a `return`, V8 no longer shows the variables of inner blocks.
+  const inSight = { has: (name) => declared.has(name) && !inBlocks.includes(name) };
+  const atBrace = returns.some((each) => each.isBuried) ? undefined : 'void 0';
   return {
     name: nameOf(node, parent),
     start: node.start,
@@ -94,12 +98,26 @@ function describe({ node, parent, inner, loops, returns, usesThis }, declared) {
     ],
     entry: beginning(node.body) ?? { at: node.body.start },
     inner: inner.map(({ start, end }) => ({ start, end })),
-    loops: loops.map(({ start, body }) => ({ start, body: body.start })),
+    loops: loops.map(turnOf),
     returns: returns.map(({ node: { start, end, argument }, isBuried }) => {
-      return { start, end, isBuried, value: argument ? repeat(argument) : 'void 0' };
+      const value = argument ? repeatable(argument, isBuried ? declared : inSight) : 'void 0';
+      return { start, end, isBuried, value };
     }),
-    lastValue: node.expression ? repeat(node.body) : endsInUndefined ? 'void 0' : undefined,
+    lastValue: node.expression ? repeatable(node.body, inSight) : atBrace,
   };
+}
+
+/** A place that each turn of a loop passes. */
+function turnOf({ body, test }) {
+  const isEmpty = body.type === 'EmptyStatement' || body.body?.length === 0;
+  return ((isEmpty && test) || body).start;
+}
+
+/** What the node declares for the block that it is in. */
+function blockNames({ type, kind, declarations, id, param }) {
+  if (type === 'CatchClause') return boundNames(param);
+  if (!type.endsWith('Declaration') || kind === 'var') return [];
+  return (declarations?.map((each) => each.id) ?? [id]).flatMap(boundNames);
 }
 
 function boundNames(node) {
@@ -139,8 +157,10 @@ function beginning(node) {
 
 /** Code that gives the expression's value again, if that can run nothing of the program's. */
 function repeatable(node, declared) {
-  const list = (items, open, close) =>
-    items.every(Boolean) ? `${open}${items.join(',')}${close}` : undefined;
+  const list = (nodes, open, close) => {
+    const items = nodes.map((each) => repeatable(each, declared));
+    return items.every(Boolean) ? `${open}${items.join(',')}${close}` : undefined;
+  };
   switch (node?.type) {
     case 'Literal':
       return node.raw;
@@ -149,10 +169,15 @@ function repeatable(node, declared) {
       return declared.has(node.name) ? node.name : undefined;
     case 'ThisExpression':
       return 'this';
+    case 'FunctionExpression':
+    case 'ArrowFunctionExpression':
+      return NO_LEAVES;
+    case 'NewExpression':
+      return node.callee.name === 'Promise' ? NO_LEAVES : undefined;
     case 'ArrayExpression':
-      return list(node.elements.map((each) => repeatable(each, declared)), '[', ']');
+      return list(node.elements, '[', ']');
     case 'ObjectExpression':
-      return list(node.properties.map((each) => repeatable(each, declared)), '{', '}');
+      return list(node.properties, '{', '}');
     case 'Property': {
       const value = !node.computed && repeatable(node.value, declared);
       return value && `${node.key.name ?? node.key.raw}:${value}`;

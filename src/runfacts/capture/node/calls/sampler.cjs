@@ -9,7 +9,7 @@ const { mayAskForValues } = require('./wariness.cjs');
 const CALLS_OF_EACH = 8;
 // V8 does not optimize a function that has breakpoints. So one is let go after this many turns of
 // its loops and unsampled calls, even if a sampled call is still open.
-const PATIENCE = 200;
+const PATIENCE = 100;
 
 /**
  * `scene` is what all samplers share: the `log`, the `stack()`, the promises last `made` and
@@ -38,8 +38,7 @@ class Sampler {
   enter(values) {
     const { scene, shape } = this;
     const { depth, caller } = scene.stack();
-    if (shape.entry.repeats && this.open.some((call) => shape.isAsync || call.depth === depth))
-      return this.turn();
+    if (shape.entry.repeats && this.isUnderWay(depth)) return this.turn();
     this.unwind(depth);
     if (scene.log.isFull) scene.log.isCut = true;
     if (++this.count > CALLS_OF_EACH || scene.log.isFull || !depth)
@@ -48,8 +47,14 @@ class Sampler {
     if (shape.isGenerator) return undefined;
     this.open.push(call);
     // An async function makes its promise just before its first statement.
-    if (shape.isAsync) scene.awaited.set((call.promise = scene.made), call);
+    if (shape.isAsync && scene.made) scene.awaited.set((call.promise = scene.made), call);
     return undefined;
+  }
+
+  /** A function that begins with a loop passes its entry at each turn. */
+  isUnderWay(depth) {
+    if (this.shape.isAsync) return this.open.length > 0 || !this.scene.made;
+    return this.open.some((call) => call.depth === depth);
   }
 
   turn() {
@@ -63,8 +68,9 @@ class Sampler {
   leave(known) {
     const { scene, shape } = this;
     const call = shape.isAsync ? scene.awaited.get(scene.settled) : this.running();
-    if (call?.sampler !== this) return false;
-    if (shape.isConstructor) this.close(call, { value: known[0] }, 'this');
+    if (call?.sampler !== this) {
+      if (shape.isAsync) this.leaveUnsettled();
+    } else if (shape.isConstructor) this.close(call, { value: known[0] }, 'this');
     else if (known.length) this.close(call, this.resultOf(known));
     else if (!mayAskForValues()) this.close(call);
     else if (shape.isAsync) this.close(call, resolution(call.promise));
@@ -73,6 +79,13 @@ class Sampler {
       return true;
     }
     return false;
+  }
+
+  /** An async function that returns a promise settles nothing yet, so the call is guessed. */
+  leaveUnsettled() {
+    if (this.count > CALLS_OF_EACH || !this.open.length) return;
+    const { depth } = this.scene.stack();
+    this.close(this.open.findLast((call) => call.depth === depth) ?? this.open[0]);
   }
 
   /** At the start of a `return` whose end V8 does not stop at. */

@@ -13,9 +13,9 @@ const { Sampler } = require('./sampler.cjs');
 const wariness = require('./wariness.cjs');
 
 const TEST_FILE = /(^|\/)(tests?|__tests__)\/|\.(test|spec)\.[cm]?[jt]sx?$/;
-const DEEPEST_STACK = 200;
+const [DEEPEST_STACK, LONGEST_SOURCE] = [200, 200_000];
 // Milliseconds to parse and arm a character of source.
-const COST_OF_SOURCE = 0.001;
+const COST_OF_SOURCE = 0.0015;
 
 const { charged } = allowance;
 const samplers = [];
@@ -44,7 +44,7 @@ const condition = (method) =>
     // Another condition at the same stop may have let it go.
     if (!sampler.ids) return false;
     touched.add(sampler);
-    if (isOn && (allowance.isOverdrawn() || wariness.hasOwnInspector())) giveUp();
+    if (isOn && (allowance.leftInStep() < 0 || wariness.hasOwnInspector())) giveUp();
     if (isOn) return sampler[method](values) === true;
     sampler.disarm();
     return false;
@@ -56,11 +56,12 @@ function giveUp() {
 }
 
 function onScript(script) {
-  const { url, startLine, startColumn } = script;
-  if (!projectPath(url) || startLine || startColumn) return;
+  const { url, startLine, startColumn, length } = script;
+  if (!projectPath(url)) return;
   projectFiles.add(url).add(filePath(url));
+  if (startLine || startColumn || length > LONGEST_SOURCE) return;
   unread.push(script);
-  if (isOn && !prepare(() => !allowance.isOverdrawn())) giveUp();
+  if (isOn && !prepare(allowance.leftInStep)) giveUp();
 }
 
 const isTest = ({ url }) => TEST_FILE.test(projectPath(url));
@@ -79,8 +80,11 @@ function read(script) {
   }
 }
 
-/** Whether every function could be armed while `hasTime`. */
-function prepare(hasTime) {
+/** Whether every function could be armed in the time `left`. What cannot fit is not begun. */
+function prepare(left) {
+  const hasTime = () => left() > 0;
+  const size = unread.reduce((sum, script) => sum + (isTest(script) ? 0 : script.length), 0);
+  if (left() <= size * COST_OF_SOURCE) return false;
   while (unread.length && hasTime()) read(unread.shift());
   for (const sampler of idle) {
     if (!hasTime()) break;
@@ -88,6 +92,12 @@ function prepare(hasTime) {
     idle.delete(sampler);
   }
   return !unread.length && !idle.size;
+}
+
+/** One that has a parent comes from `then` or `await`. */
+function onMade(promise, parent) {
+  scene.made = parent ? undefined : promise;
+  scene.settled = undefined;
 }
 
 function onSettled(promise) {
@@ -102,8 +112,7 @@ function turn(on) {
   if (on === isOn) return;
   isOn = on;
   stopPromiseHooks?.();
-  const init = (promise) => void (scene.made = promise);
-  stopPromiseHooks = on ? promiseHooks.createHook({ init, settled: onSettled }) : undefined;
+  stopPromiseHooks = on ? promiseHooks.createHook({ init: onMade, settled: onSettled }) : undefined;
 }
 
 function start() {
@@ -115,9 +124,8 @@ function start() {
 /** For a whole step, as a part of its calls would compare with nothing. */
 const decide = charged((isWanted) => {
   if (isWanted && !hasStarted) start();
-  const size = unread.reduce((sum, script) => sum + (isTest(script) ? 0 : script.length), 0);
-  const hasTime = () => allowance.left() > 0;
-  turn(isWanted && allowance.left() > size * COST_OF_SOURCE && prepare(hasTime));
+  turn(isWanted && prepare(allowance.left));
+  allowance.beginStep();
 });
 
 /** The fields of a record of the calls since the last time, if there were any. */

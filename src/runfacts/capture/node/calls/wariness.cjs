@@ -4,10 +4,11 @@
 const { subscribe } = require('node:diagnostics_channel');
 const { variables } = require('../options.cjs');
 
-// Reaching Node's parser warns under the last of these.
-const FLAGS = /--(inspect|frozen-intrinsics|(experimental-)?permission|pending-deprecation)/;
+// These forbid what sampling does, or make Node warn when its parser is reached.
+const FLAGS = /--(frozen-intrinsics|(experimental-)?permission|pending-deprecation)/;
 // To describe an object that it hands over, V8 reads these, even through a proxy as its prototype.
-const DESCRIBED = /\bget\s+(message|stack|splice)\s*\(|['"](message|stack|splice)['"],\s*\{[^}]*\bget\b/;
+const DESCRIBED =
+  /\bget\s+(message|stack|splice)\s*\(|['"](message|stack|splice)['"],\s*\{[^}]*\bget\b/;
 const SETS_PROTOTYPE = /setPrototypeOf|Object\.create\((?!null)|__proto__|\.prototype\s*=[^=]/;
 
 let inspector;
