@@ -1,26 +1,14 @@
 """Tells a project's own code from its tests and from libraries, by path."""
 
 import re
-from functools import lru_cache
 
-_TEST = re.compile(
-    r"""(^|/)(tests?|__tests__|specs?|e2e|\w+_tests)/
-      | (^|/)(test_[^/]*|[^/]*_tests?|tests?|conftest)\.(py|go|[cm]?[jt]s)$
-      | \.(test|spec)\.[cm]?[jt]sx?$
-      | (Tests?|IT)\.(java|kt|scala)$
-    """,
-    re.VERBOSE,
-)
+from runfacts.capture.suite_paths import is_test as is_test
+
 _LIBRARY = re.compile(
     r"(^|/)(site-packages|dist-packages|node_modules)/|/lib/python\d[\d.]*/|^(<|node:|internal/)"
 )
 _CODE = re.compile(r"\.(py|[cm]?[jt]sx?)$")
 _ABSOLUTE = re.compile(r"/|[A-Za-z]:/|\w+://")
-
-
-@lru_cache(maxsize=4096)
-def is_test(file: str) -> bool:
-    return bool(_TEST.search(file))
 
 
 def is_code(file: str) -> bool:

@@ -12,6 +12,7 @@ from runfacts.capture.functions.hits import Latch
 from runfacts.capture.functions.leaves import leaves
 from runfacts.capture.guard import report_fault
 from runfacts.capture.project import project_path
+from runfacts.capture.suite_paths import is_test
 
 T = TypeVar("T")
 
@@ -67,13 +68,14 @@ def decide() -> None:
 class Sampler(Latch):
     """Of one function. While `due`, it calls `enter`; while `open`, its returns call `leave`."""
 
-    __slots__ = ("_count", "_label", "_log", "_unfinished", "open")
+    __slots__ = ("_count", "_label", "_log", "_most", "_unfinished", "open")
 
     def __init__(self, label: str) -> None:
         self.due, self.open = True, False
         self._label = label
         self._log: Log | None = None
         self._count = 0
+        self._most = 0 if is_test(label.rsplit(":", 2)[0]) else _CALLS_OF_EACH
         # By the id of each frame: its entry's number, and its arguments' ids and leaves.
         self._unfinished: dict[int, tuple[int, list[tuple[str, int, list[str]]]]] = {}
 
@@ -85,7 +87,7 @@ class Sampler(Latch):
         if self._log is not log:
             self._log, self._count, self._unfinished = log, 0, {}
         self._count += 1
-        if self._count <= _CALLS_OF_EACH and _sampling.is_on and len(log.events) < _MOST_EVENTS:
+        if self._count <= self._most and _sampling.is_on and len(log.events) < _MOST_EVENTS:
             _timed(self._entered, sys._getframe(depth), log)
         elif self._unfinished and self._count < _PATIENCE:
             # A call that raised has left its frame's id behind, and this frame may have it now.

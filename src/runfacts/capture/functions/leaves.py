@@ -23,7 +23,7 @@ from runfacts.capture.values import attributes
 UNSTEADY = "~"
 _MOST_LEAVES, _MOST_ITEMS, _MOST_FIELDS, _DEPTH = 24, 5, 16, 3
 _LONGEST_TEXT, _MOST_MEMBERS, _LARGEST = 1000, 50, 10**13
-_NAME = re.compile(r"[A-Za-z_]{1,40}[0-9]?")
+_NAME = re.compile(r"(?!__)[A-Za-z_]{1,40}[0-9]?")
 _MOMENT = re.compile(r"(\d{4}-\d\d-\d\d)(?:[T ](\d\d:\d\d:\d\d)[\d.:+Z-]*)?", re.ASCII)
 # What two healthy runs disagree on: temporary paths, ports, times of day, ids and tokens.
 _RANDOM = re.compile(
@@ -83,6 +83,8 @@ def _scalar_reader(kind: type) -> Scalar | None:
 def _parts_reader(kind: type) -> Parts | None:
     if issubclass(kind, dict):
         return _entries
+    if issubclass(kind, BaseException):
+        return _error
     base: Any
     for base in (list, tuple, deque):
         if issubclass(kind, base):
@@ -171,6 +173,11 @@ def _members(size: int, members: Any) -> list[tuple[str, Any]]:
 def _attributes(value: object) -> list[tuple[str, Any]]:
     fields = islice(attributes(value).items(), _MOST_FIELDS)
     return [(f".{name}", item) for name, item in fields if type(name) is str and _is_name(name)]
+
+
+def _error(error: BaseException) -> list[tuple[str, Any]]:
+    arguments = vars(BaseException)["args"].__get__(error)
+    return [(".type", type(error).__name__), *_attributes(error), (".args", arguments)]
 
 
 def _public_scalars(value: object) -> list[tuple[str, Any]]:

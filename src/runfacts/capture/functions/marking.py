@@ -3,34 +3,29 @@
 from __future__ import annotations
 
 import ast
-import sys
-from collections.abc import Iterator
 from typing import Any
 
-from runfacts.capture.functions import hits, syntax
+from runfacts.capture.functions import exits, hits, syntax
 
 _PREFIX = "@runfacts_"
 _KINDS = ("function", "block", "handler")
-_SCOPES = (ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda, ast.ClassDef)
-# Code with this line belongs to none, so that a tracer sees no line or branch that did not run.
-_NO_LINE = -1 if sys.version_info >= (3, 10) else 0
 
 
 def mark(tree: ast.Module, path: str, *, as_constants: bool) -> None:
     """Each table is the string `@runfacts_KIND`, or else a global of that name."""
     found = list(syntax.sites(tree))
-    for site in found:
-        if as_constants and site.kind == "function":
-            _mark_returns(site.body, f"{_PREFIX}sampler {_label(site, path)}")
     # From the end of each body, so that the offsets still to come stay true.
     for site in sorted(found, key=lambda site: -site.offset):
         site.body.insert(site.offset, _marker(site, path, as_constants))
-    if found and not as_constants:
+    if as_constants:
+        for site in (site for site in found if site.kind == "function"):
+            exits.mark_exits(site.body, f"{_PREFIX}sampler {_label(site, path)}")
+    elif found:
         _import_tables(tree)
 
 
 def _marker(site: syntax.Site, path: str, as_constants: bool) -> ast.stmt:
-    place = _place(site.body[site.offset])
+    place = syntax.place_of(site.body[site.offset])
     name = _PREFIX + site.kind
     table = ast.Constant(name, **place) if as_constants else ast.Name(name, ast.Load(), **place)
     label = _label(site, path)
@@ -64,36 +59,6 @@ def _at_any_depth(call: ast.stmt, place: dict[str, Any]) -> ast.stmt:
     return ast.Try([call], [ignore], [], [], **place)
 
 
-def _mark_returns(body: list[ast.stmt], sampler: str) -> None:
-    """`return x` becomes `return sampler.leave(x) if sampler.open else x`."""
-
-    def leaving(value: ast.expr | None, place: dict[str, Any]) -> ast.expr:
-        value = value or ast.Constant(None, **place)
-        leave, is_open = (
-            ast.Attribute(ast.Constant(sampler, **place), name, ast.Load(), **place)
-            for name in ("leave", "open")
-        )
-        return ast.IfExp(is_open, ast.Call(leave, [value], [], **place), value, **place)
-
-    nodes = list(_own_nodes(body))
-    if any(isinstance(node, (ast.Yield, ast.YieldFrom)) for node in nodes):
-        return
-    for node in nodes:
-        if isinstance(node, ast.Return):
-            node.value = leaving(node.value, _place(node))
-    if not isinstance(body[-1], (ast.Return, ast.Raise)):
-        nowhere = _place(body[-1]) | {"lineno": _NO_LINE, "end_lineno": _NO_LINE}
-        body.append(ast.Expr(leaving(None, nowhere), **nowhere))
-
-
-def _own_nodes(body: list[ast.stmt]) -> Iterator[ast.AST]:
-    waiting: list[ast.AST] = list(body)
-    while waiting:
-        yield (node := waiting.pop())
-        if not isinstance(node, _SCOPES):
-            waiting += ast.iter_child_nodes(node)
-
-
 def _import_tables(tree: ast.Module) -> None:
     offset = next(
         offset
@@ -101,12 +66,7 @@ def _import_tables(tree: ast.Module) -> None:
         if getattr(statement, "module", None) != "__future__"
         and not (offset == 0 and ast.get_docstring(tree, clean=False) is not None)
     )
-    place = _place(tree.body[offset])
+    place = syntax.place_of(tree.body[offset])
     names = [ast.alias(kind, _PREFIX + kind) for kind in _KINDS]
     statement = ast.ImportFrom(hits.__name__, names, 0, **place)
     tree.body.insert(offset, ast.fix_missing_locations(statement))
-
-
-def _place(statement: ast.stmt) -> dict[str, Any]:
-    line = syntax.first_line(statement)
-    return {"lineno": line, "end_lineno": line, "col_offset": 0, "end_col_offset": 0}

@@ -44,6 +44,12 @@ def first_line(statement: ast.stmt) -> int:
     return (decorators[0] if decorators else statement).lineno
 
 
+def place_of(statement: ast.stmt) -> dict[str, Any]:
+    """For a node that is added, so that it has the statement's line."""
+    line = first_line(statement)
+    return {"lineno": line, "end_lineno": line, "col_offset": 0, "end_col_offset": 0}
+
+
 @contextmanager
 def silence() -> Iterator[None]:
     """Python has already given a file's warnings, or found that it need not.

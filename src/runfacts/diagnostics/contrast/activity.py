@@ -13,6 +13,7 @@ from runfacts.bundles.records import (
     AccessibilityTree,
     BaseRecord,
     BrowserAction,
+    CallsSampled,
     ConsoleMessage,
     Delta,
     ExceptionRecord,
@@ -22,6 +23,7 @@ from runfacts.bundles.records import (
 from runfacts.bundles.rows import Log, Seen, Sighting, Span, Step
 from runfacts.diagnostics import calls
 from runfacts.diagnostics.case import Bundle, Case
+from runfacts.diagnostics.contrast.samples import Call, calls_in
 from runfacts.diagnostics.paths import is_test
 from runfacts.diagnostics.wording import route_template, template
 
@@ -33,8 +35,8 @@ _FIRST_ROWS = f"QUALIFY row_number() OVER (PARTITION BY step ORDER BY position) 
 _MODELS: dict[str, type[BaseRecord]] = {
     model.model_fields["kind"].default: model
     for model in (
-        AccessibilityTree, BrowserAction, ConsoleMessage, Delta, ExceptionRecord, FunctionsRun,
-        HttpExchange,
+        AccessibilityTree, BrowserAction, CallsSampled, ConsoleMessage, Delta, ExceptionRecord,
+        FunctionsRun, HttpExchange,
     )
 }  # fmt: skip
 _RECORDS = """
@@ -83,6 +85,11 @@ class Activity:
         parts = (text.split(":", 2) for text in texts)
         named = ((part[0], part[2]) for part in parts if len(part) == 3 and part[2][-1:] != ">")
         return [each for each in dict.fromkeys(named) if not is_test(each[0])]
+
+    @cached_property
+    def sampled_calls(self) -> list[Call]:
+        records = (seen for seen in self.of(CallsSampled) if seen.record.phase != "teardown")
+        return [call for call in calls_in(records) if not is_test(call.file)]
 
     @cached_property
     def deltas(self) -> list[Seen[Delta]]:

@@ -12,6 +12,7 @@ from runfacts.bundles.records import BrowserAction
 from runfacts.bundles.rows import Seen, Span
 from runfacts.diagnostics.case import Case
 from runfacts.diagnostics.contrast.activity import Activity, read_activities
+from runfacts.diagnostics.contrast.departures import Pairing
 from runfacts.diagnostics.contrast.history import EarlierRun, History
 from runfacts.diagnostics.contrast.surroundings import Drift, Surroundings
 from runfacts.diagnostics.contrast.values import WrongValue, first_wrong_value
@@ -68,6 +69,15 @@ class Contrast:
     @cached_property
     def wrong_value(self) -> WrongValue | None:
         return first_wrong_value(self.now, self.before) if self.before else None
+
+    @cached_property
+    def pairing(self) -> Pairing | None:
+        """None unless the calls of both runs were sampled."""
+        now, before = self.now, self.before
+        if not (before and before.sampled_calls and now.sampled_calls):
+            return None
+        between = ((now.step.start_unix_nano or 0) - (before.step.start_unix_nano or 0)) / 1e9
+        return Pairing(now.sampled_calls, before.sampled_calls, between)
 
     @property
     def is_silent(self) -> bool:

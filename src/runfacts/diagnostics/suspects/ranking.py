@@ -10,6 +10,7 @@ from runfacts.diagnostics.diagnostic import Suspect
 from runfacts.diagnostics.findings import Finding
 from runfacts.diagnostics.paths import is_test
 from runfacts.diagnostics.suspects import (
+    conduct,
     edited,
     flow,
     imported,
@@ -39,6 +40,9 @@ class Signal:
 
 SIGNALS = (
     Signal(edited.changed, 20),
+    Signal(conduct.made_a_difference, 14),
+    Signal(conduct.did_as_before, -8),
+    Signal(conduct.entered_after_the_difference, -6),
     Signal(edited.altered, 4),
     Signal(edited.declaration_edited, 8),
     Signal(edited.edit_is_about_the_test, 1, sampled=True),

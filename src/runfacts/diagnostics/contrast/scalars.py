@@ -1,0 +1,88 @@
+"""Says where two sets of leaves differ, passing over what any two runs would differ in."""
+
+import re
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from decimal import Decimal
+
+from runfacts.diagnostics.contrast.samples import Leaves
+
+_UNSTEADY_NAME = re.compile(
+    r"(^|_)(pid|port|ms|elapsed|duration|took|nonce|seed|fd|ident|address\[1\])$|[a-z](Ms|Port)$"
+)
+_STEP = re.compile(r"\.|\[")
+_ABSENT = "absent"
+# By how much a moment may be off the time between the runs, and still be the same moment.
+_SLACK_SECONDS = 30
+_DAY_SECONDS = 86_400
+
+
+@dataclass(frozen=True)
+class Mismatch:
+    path: str
+    now: str
+    before: str
+
+    @property
+    def name(self) -> str:
+        return re.sub(r"(\[\d*\])+$", "", self.path).rpartition(".")[2]
+
+
+def mismatches(now: Leaves, before: Leaves, seconds_between: float) -> list[Mismatch]:
+    """A path that only one side has is passed over, unless the other has `None` in its place."""
+    found = []
+    for path, scalar in now.items():
+        earlier = before.get(path)
+        if earlier is None and _is_nothing(scalar) and _has_parts(path, before):
+            found.append(Mismatch(path, scalar, "an object"))
+        elif earlier and earlier != scalar and not _only_gained_keys(path, now, before):
+            is_steady = not _UNSTEADY_NAME.search(path.rpartition(".")[2])
+            if is_steady and not _may_be_alike(scalar, earlier, seconds_between):
+                found.append(Mismatch(path, scalar, earlier))
+    for path in before.keys() - now.keys():
+        if _is_nothing(before[path]) and _has_parts(path, now):
+            found.append(Mismatch(path, "an object", before[path]))
+    return found
+
+
+def _is_nothing(scalar: str) -> bool:
+    return scalar in ("None", "null", "undefined")
+
+
+def _has_parts(path: str, leaves: Leaves) -> bool:
+    return any(other.startswith((f"{path}.", f"{path}[")) for other in leaves)
+
+
+def _only_gained_keys(path: str, now: Leaves, before: Leaves) -> bool:
+    """A field that was added to a mapping takes nothing from those who read it."""
+    if not (path.endswith("[]") and now[path].isdigit() and before[path].isdigit()):
+        return False
+    named = path.removesuffix("[]") + "."
+    keys = [other for other in before if other.startswith(named)]
+    return bool(keys) and int(now[path]) > int(before[path]) and all(key in now for key in keys)
+
+
+def _may_be_alike(now: str, before: str, seconds_between: float) -> bool:
+    if "~" in (now, before) or "[REDACTED" in now + before:
+        return True
+    with suppress(ValueError):
+        return _numbers_may_be_alike(now, before, seconds_between)
+    with suppress(ValueError, OverflowError):
+        later, earlier = (datetime.fromisoformat(t).replace(tzinfo=UTC) for t in (now, before))
+        moved = (later - earlier).total_seconds()
+        if "T" in now:
+            return abs(moved - seconds_between) <= _SLACK_SECONDS
+        # A day's turn may lie between two runs, however close.
+        return seconds_between > 600 and abs(moved - seconds_between) < _DAY_SECONDS
+    return False
+
+
+def _numbers_may_be_alike(now: str, before: str, seconds_between: float) -> bool:
+    """Raises `ValueError` for what is not a number."""
+    later, earlier = float(now), float(before)
+    # Readings of a clock or of a random source use every digit.
+    is_measured = all(len(text.partition(".")[2].rstrip("0")) > 5 for text in (now, before))
+    moved = (abs((later - earlier) / unit - seconds_between) for unit in (1, 1000))
+    is_clock = min(later, earlier) > 1e9 and min(moved) <= _SLACK_SECONDS
+    return is_measured or is_clock or Decimal(now) == Decimal(before)
