@@ -54,7 +54,8 @@ def fuzz(name: str, options: argparse.Namespace) -> None:
             atheris.instrument_func(found)
     gc.freeze()
     os.dup2(os.open(folder / "log", os.O_WRONLY | os.O_CREAT | os.O_TRUNC), sys.stderr.fileno())
-    campaign, began = Campaign(target.check, folder / "findings"), time.process_time()
+    campaign = Campaign(target.check, folder / "findings", 2 * target.readings)
+    began = time.process_time()
 
     def execute(data: bytes) -> None:
         campaign.execute(data)

@@ -52,12 +52,13 @@ def fault_of(check: Check, data: bytes, cpu_seconds: float = 2) -> BaseException
 class Campaign:
     """Goes on after a finding, so that the first does not hide the others."""
 
-    def __init__(self, check: Check, folder: Path) -> None:
+    def __init__(self, check: Check, folder: Path, cpu_seconds: float = 2) -> None:
         self.executions = 0
         # The length of the input that is kept for each.
         self.findings: dict[str, int] = {}
         self._check = check
         self._folder = folder
+        self._cpu_seconds = cpu_seconds
         self._began = time.process_time()
         self._on_stretched = 0.0
 
@@ -70,7 +71,7 @@ class Campaign:
 
     def _judge(self, data: bytes) -> None:
         self.executions += 1
-        if (fault := fault_of(self._check, data)) is None:
+        if (fault := fault_of(self._check, data, self._cpu_seconds)) is None:
             return
         name = _name(fault)
         if len(data) < self.findings.get(name, sys.maxsize):

@@ -14,6 +14,8 @@ class Target(NamedTuple):
     seeds: Collection[bytes]
     # Those whose coverage guides the fuzzer. Each one more slows it down.
     modules: Collection[str]
+    # How many times the check reads its input. Each reading is allowed two CPU seconds.
+    readings: int = 1
 
 
 _IMPORTERS = ["collector.importers"]
@@ -57,8 +59,8 @@ TARGETS = {
     "stack-trace": Target(
         of_text(texts.stack_trace), seeds.STACKS, ["diagnostics", "collector.recorder.crash"]
     ),
-    "redaction": Target(of_text(texts.redaction), seeds.SECRETS, ["collector.redaction"]),
-    "sql": Target(of_text(texts.sql), seeds.SQL, ["capture.database", "capture.state.writes"]),
+    "redaction": Target(of_text(texts.redaction), seeds.SECRETS, ["collector.redaction"], 4),
+    "sql": Target(of_text(texts.sql), seeds.SQL, ["capture.database", "capture.state.writes"], 3),
     "headers": Target(
         of_text(texts.headers), seeds.HEADERS, ["collector.intake.baggage", "capture.context"]
     ),
