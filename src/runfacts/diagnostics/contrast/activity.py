@@ -23,7 +23,7 @@ from runfacts.bundles.records import (
 from runfacts.bundles.rows import Log, Seen, Sighting, Span, Step
 from runfacts.diagnostics import calls
 from runfacts.diagnostics.case import Bundle, Case
-from runfacts.diagnostics.contrast.samples import Call, calls_in
+from runfacts.diagnostics.contrast.samples import Sample
 from runfacts.diagnostics.paths import is_test
 from runfacts.diagnostics.wording import route_template, template
 
@@ -87,9 +87,8 @@ class Activity:
         return [each for each in dict.fromkeys(named) if not is_test(each[0])]
 
     @cached_property
-    def sampled_calls(self) -> list[Call]:
-        records = (seen for seen in self.of(CallsSampled) if seen.record.phase != "teardown")
-        return [call for call in calls_in(records) if not is_test(call.file)]
+    def sample(self) -> Sample:
+        return Sample(self.step, self.of(CallsSampled))
 
     @cached_property
     def deltas(self) -> list[Seen[Delta]]:

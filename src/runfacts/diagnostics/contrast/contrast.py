@@ -3,24 +3,27 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING
 
 from runfacts.bundles.records import BrowserAction
-from runfacts.bundles.rows import Seen, Span
+from runfacts.bundles.rows import Seen, Span, Step
 from runfacts.diagnostics.case import Case
 from runfacts.diagnostics.contrast.activity import Activity, read_activities
-from runfacts.diagnostics.contrast.departures import Pairing
+from runfacts.diagnostics.contrast.background import Background
+from runfacts.diagnostics.contrast.departures import Departure, departures
 from runfacts.diagnostics.contrast.history import EarlierRun, History
+from runfacts.diagnostics.contrast.pairing import Pairing
+from runfacts.diagnostics.contrast.samples import read_samples
 from runfacts.diagnostics.contrast.surroundings import Drift, Surroundings
 from runfacts.diagnostics.contrast.values import WrongValue, first_wrong_value
 
 if TYPE_CHECKING:
     from runfacts.diagnostics.causes import Failure
 
-_MOST_PEERS = 30
+_MOST_PEERS, _MOST_NEIGHBOURS = 30, 10
 _ACTIVATING = ("click", "dblclick", "tap", "press", "check", "uncheck", "select_option")
 # Up to ten for each request that a failed step served.
 _PEERS = """
@@ -40,6 +43,7 @@ class Contrast:
     earlier: EarlierRun | None
     # Steps of the same run that did not fail, and served a request that a failed step did.
     peers: Sequence[Activity]
+    background_since: Callable[[EarlierRun | None], Background]
 
     @property
     def case(self) -> Case:
@@ -73,11 +77,19 @@ class Contrast:
     @cached_property
     def pairing(self) -> Pairing | None:
         """None unless the calls of both runs were sampled."""
-        now, before = self.now, self.before
-        if not (before and before.sampled_calls and now.sampled_calls):
+        now, before = self.now.sample, self.before and self.before.sample
+        if not (before and before.calls and now.calls):
             return None
-        between = ((now.step.start_unix_nano or 0) - (before.step.start_unix_nano or 0)) / 1e9
-        return Pairing(now.sampled_calls, before.sampled_calls, between)
+        seconds = now.seconds_since(before)
+        return Pairing(now.calls, before.calls, seconds, self.background.unsteady)
+
+    @cached_property
+    def departures(self) -> list[Departure]:
+        return departures(self.pairing) if self.pairing else []
+
+    @property
+    def background(self) -> Background:
+        return self.background_since(self.earlier)
 
     @property
     def is_silent(self) -> bool:
@@ -108,7 +120,9 @@ class Contrasts:
         self._case = case
         self._first = [step for failure in first if (step := failure.bundle.step)]
         self._serves = any(failure.bundle.requests for failure in first)
-        self._history = History(case, {step.name for step in self._first}) if use_history else None
+        names, near = ({step.name for step in steps} for steps in (self._first, self._neighbours))
+        self._history = History(case, names, near) if use_history else None
+        self._backgrounds: dict[str | None, Background] = {}
         self._known: dict[int, Contrast] = {}
 
     def last_pass(self, failure: Failure) -> EarlierRun | None:
@@ -127,8 +141,24 @@ class Contrasts:
             now = read.get(step.step) or read_activities(self._case, [step.step])[step.step]
             peers = [read[peer] for peer in self._peers if read[peer].is_whole]
             earlier = self.last_pass(failure)
-            self._known[id(failure)] = Contrast(failure, now, self._surroundings, earlier, peers)
+            self._known[id(failure)] = Contrast(
+                failure, now, self._surroundings, earlier, peers, self._background
+            )
         return self._known[id(failure)]
+
+    def _background(self, earlier: EarlierRun | None) -> Background:
+        run, before = (earlier.run, earlier.samples) if earlier else (None, {})
+        if run not in self._backgrounds:
+            now = read_samples(self._case, (s.step for s in self._neighbours if s.name in before))
+            self._backgrounds[run] = Background.of(now, before)
+        return self._backgrounds[run]
+
+    @cached_property
+    def _neighbours(self) -> list[Step]:
+        """The passing steps that ran nearest to the first failure, and so are likely to be akin."""
+        passed = (s for s in self._case.steps.values() if (s.type, s.outcome) == ("test", "passed"))
+        first = self._first[0].step if self._first else 0
+        return sorted(passed, key=lambda step: abs(step.step - first))[:_MOST_NEIGHBOURS]
 
     @cached_property
     def _surroundings(self) -> Surroundings:

@@ -1,37 +1,48 @@
-"""Pairs a failing step's calls with those of its last pass, and finds where they part."""
+"""Where a failing step's calls part from those of its last pass."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Literal
 
-from runfacts.diagnostics.contrast.samples import Call, Leaves
-from runfacts.diagnostics.contrast.scalars import Mismatch, mismatches
-
-# Capture samples this many calls of a function, so one with as many may have had more.
-_SAMPLED = 8
-_MOST_CALLS = 1_000
+from runfacts.diagnostics.contrast.pairing import Pairing
+from runfacts.diagnostics.contrast.samples import Call
+from runfacts.diagnostics.contrast.scalars import Mismatch
 
 
 @dataclass(frozen=True)
 class Departure:
     """A call that was given something else, or that did something else with the same."""
 
-    kind: Literal["given", "left", "raised", "returned"]
+    kind: Literal["given", "left", "raised", "returned", "skipped"]
     call: Call
+    time: float
     mismatches: tuple[Mismatch, ...] = ()
-
-    @property
-    def time(self) -> float:
-        return self.call.start if self.kind == "given" else self.call.end + 0.5
+    # The earlier call that it no longer makes.
+    skipped: Call | None = None
+    # Where the exception that it was given came from.
+    raiser: Call | None = None
 
     @property
     def maker(self) -> Call | None:
         """The call in which the difference arose."""
-        return self.call.parent if self.kind == "given" else self.call
+        return (self.raiser or self.call.parent) if self.kind == "given" else self.call
+
+    @property
+    def is_doubtful(self) -> bool:
+        """A call may have been inlined, and a number with many digits may be a clock's."""
+        is_measured = bool(self.mismatches) and all(each.is_measured for each in self.mismatches)
+        return is_measured or self.kind == "skipped"
+
+    @property
+    def marks(self) -> set[tuple[str, ...]]:
+        """What it has in common with the same difference in another step."""
+        names = [each.name for each in self.mismatches] or [(self.skipped or self.call).name]
+        return {(self.kind, *self.call.function, name) for name in names}
 
     def __str__(self) -> str:
         name = self.call.name
+        if self.skipped:
+            return f"{name} no longer calls {self.skipped.name}"
         if not self.mismatches:
             other = "returned" if self.kind == "raised" else "raised"
             return f"{name} {self.kind}, where with the same arguments it {other}"
@@ -44,71 +55,49 @@ class Departure:
         if first.now.startswith("#") and first.before.startswith("#"):
             return f"{subject} another text{f' in `{path}`' if path else ''}"
         now, before = ("a text" if s.startswith("#") else s for s in (first.now, first.before))
-        what = f"`{path}` " if path else ""
-        length = "of length " if first.path.endswith("[]") else "as " if path else ""
-        return f"{subject} {what}{length}{now}, not {before}"
+        if first.path.endswith("[]"):
+            return f"{subject} {f'`{path}`' if path else 'a value'} of length {now}, not {before}"
+        return f"{subject} {f'`{path}` as ' if path else ''}{now}, not {before}"
 
 
-class Pairing:
-    def __init__(self, now: list[Call], before: list[Call], seconds_between: float) -> None:
-        self.now = now[:_MOST_CALLS]
-        self._before = _by_function(before[:_MOST_CALLS])
-        self._seconds = seconds_between
-        # The earlier call of each, and how their arguments differ.
-        self._pairs: dict[Call, tuple[Call, list[Mismatch]]] = {}
-        for function, calls in _by_function(self.now).items():
-            self._pair(calls, list(self._before.get(function, ())))
+def departures(pairing: Pairing) -> list[Departure]:
+    """In order of time, without those that only carry an earlier one further."""
+    found: list[Departure] = []
+    sure: list[Departure] = []
+    known: set[tuple[str, str]] = set()
+    for each in sorted(every_departure(pairing), key=lambda each: (each.time, -each.call.start)):
+        values = {(mismatch.now, mismatch.before) for mismatch in each.mismatches}
+        if not (values & known or any(_follows(each, earlier) for earlier in sure)):
+            found.append(each)
+        if not each.is_doubtful:
+            sure.append(each)
+        known |= values
+    return found
 
-    @cached_property
-    def departures(self) -> list[Departure]:
-        """In order of time, without those that only carry an earlier one further."""
-        found: list[Departure] = []
-        known: set[tuple[str, str]] = set()
-        every = (each for call in self._pairs if (each := self._departure(call)))
-        for each in sorted(every, key=lambda each: (each.time, -each.call.start)):
-            values = {(mismatch.now, mismatch.before) for mismatch in each.mismatches}
-            if not (values & known or any(_follows(each, earlier) for earlier in found)):
-                found.append(each)
-            known |= values
-        return found
 
-    def did_as_before(self) -> Iterator[tuple[Call, bool]]:
-        """The first call of each function whose calls all ended as before, and if they said how."""
-        for function, calls in _by_function(self.now).items():
-            is_whole = len(calls) == len(self._before.get(function, ())) < _SAMPLED
-            if is_whole and all(c in self._pairs and not self._departure(c) for c in calls):
-                yield calls[0], all(_is_telling(c, self._pairs[c][0]) for c in calls)
+def every_departure(pairing: Pairing) -> Iterator[Departure]:
+    for call, twin in pairing.twins.items():
+        end = call.end + 0.5
+        if given := pairing.given_otherwise(call):
+            raiser = _raiser_before(call, pairing) if _is_an_error(given[0], call) else None
+            yield Departure("given", call, call.start, tuple(given), raiser=raiser)
+        elif (call.left is None) != (twin.left is None):
+            yield Departure("raised" if call.left is None else "returned", call, end)
+        elif left := pairing.left_otherwise(call):
+            yield Departure("left", call, end, tuple(left))
+        elif skipped := pairing.no_longer_made_by(call):
+            yield Departure("skipped", call, end, skipped=skipped)
 
-    def _pair(self, calls: list[Call], earlier: list[Call]) -> None:
-        """Alike arguments pair first, as an edit may add a call or take one away."""
-        places = {call: place for each in (calls, earlier) for place, call in enumerate(each)}
-        is_whole = max(len(calls), len(earlier)) < _SAMPLED
-        spare = []
-        for call in calls:
-            nearest = sorted(earlier, key=lambda other: abs(places[other] - places[call]))
-            twin = next((e for e in nearest if not self._differ(call.given, e.given)), None)
-            if twin:
-                self._pairs[call] = twin, []
-                earlier.remove(twin)
-            else:
-                spare.append(call)
-        for call in spare:
-            alike = (e for e in earlier if is_whole or places[e] == places[call])
-            if twin := min(alike, key=lambda e: abs(places[e] - places[call]), default=None):
-                self._pairs[call] = twin, self._differ(call.given, twin.given)
-                earlier.remove(twin)
 
-    def _departure(self, call: Call) -> Departure | None:
-        twin, given = self._pairs[call]
-        if given:
-            return Departure("given", call, tuple(given))
-        if (call.left is None) != (twin.left is None):
-            return Departure("raised" if call.left is None else "returned", call)
-        left = self._differ(call.outcome, twin.outcome)
-        return Departure("left", call, tuple(left)) if left else None
+def _is_an_error(mismatch: Mismatch, call: Call) -> bool:
+    argument = mismatch.path.partition(".")[0]
+    return argument != "self" and {f"{argument}.type", f"{argument}.args[]"} <= call.given.keys()
 
-    def _differ(self, now: Leaves, before: Leaves) -> list[Mismatch]:
-        return [] if now == before else mismatches(now, before, self._seconds)
+
+def _raiser_before(handler: Call, pairing: Pairing) -> Call | None:
+    """The innermost of the calls that last ended without returning."""
+    ended = (c for c in pairing.now if c.left is None and c.end < handler.start)
+    return max(ended, key=lambda call: (call.end, call.start), default=None)
 
 
 def _follows(later: Departure, earlier: Departure) -> bool:
@@ -118,15 +107,3 @@ def _follows(later: Departure, earlier: Departure) -> bool:
         return False
     was_given = earlier.kind == "given" and (maker is earlier.call or maker.is_within(earlier.call))
     return was_given or earlier.call.is_within(maker)
-
-
-def _is_telling(call: Call, twin: Call) -> bool:
-    shared = (call.left or {}).keys() & (twin.left or {}).keys()
-    return any(call.outcome[path] not in ("None", "undefined", "~") for path in shared)
-
-
-def _by_function(calls: list[Call]) -> dict[tuple[str, str], list[Call]]:
-    found: dict[tuple[str, str], list[Call]] = {}
-    for call in calls:
-        found.setdefault(call.function, []).append(call)
-    return found

@@ -8,6 +8,7 @@ from itertools import dropwhile, islice
 from runfacts.bundles.sources import Sources
 from runfacts.diagnostics.case import Case
 from runfacts.diagnostics.contrast.activity import Activity, read_activities
+from runfacts.diagnostics.contrast.samples import Sample, read_samples
 from runfacts.diagnostics.contrast.surroundings import Surroundings
 from runfacts.problems import NotFound
 
@@ -24,13 +25,15 @@ class EarlierRun:
     surroundings: Surroundings
     # Of the steps that were asked for, by name.
     activities: Mapping[str, Activity]
+    # Of their neighbours.
+    samples: Mapping[str, Sample]
 
 
 class History:
-    def __init__(self, case: Case, names: Collection[str]) -> None:
+    def __init__(self, case: Case, names: Collection[str], neighbours: Collection[str]) -> None:
         """`names` are the steps whose activity is read. A run's baseline is its only history."""
         self._case = case
-        self._names = names
+        self._names, self._neighbours = names, neighbours
         self._opened: list[EarlierRun] = []
         self._unopened = self._earlier_runs()
 
@@ -71,6 +74,8 @@ class History:
             if step.outcome == "passed" or (step.type, step.outcome) == ("trace", "unknown")
         }
         activities = read_activities(case, (passed[name] for name in self._names if name in passed))
+        is_sampled = any(activity.sample.records for activity in activities.values())
+        neighbours = (passed[name] for name in self._neighbours if is_sampled and name in passed)
         return EarlierRun(
             case.run,
             frozenset(passed),
@@ -78,4 +83,5 @@ class History:
             case.sources,
             Surroundings.of(case),
             {activity.step.name: activity for activity in activities.values()},
+            read_samples(case, neighbours),
         )

@@ -1,12 +1,15 @@
 """Reads the `calls` records of a step as calls, each with what it was given and what it left."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import TypeVar
 
 from runfacts.bundles.records import CallsSampled
-from runfacts.bundles.rows import Seen, Sighting
+from runfacts.bundles.rows import Seen, Sighting, Step
+from runfacts.diagnostics.case import Case
+from runfacts.diagnostics.paths import is_test
 
 T = TypeVar("T")
 Leaves = dict[str, str]
@@ -40,11 +43,45 @@ class Call:
     def outcome(self) -> Leaves:
         return self.given | (self.left or {})
 
+    def name_of(self, path: str) -> str:
+        """What a leaf goes by in any call: its last name, or a result by its function's."""
+        name = last_name(path) + "[]" * path.endswith("[]")
+        return f"{self.name}({name})" if name.startswith("return") else name
+
     def is_within(self, other: "Call") -> bool:
         above = self.parent
         while above and above is not other:
             above = above.parent
         return above is other
+
+
+@dataclass(frozen=True)
+class Sample:
+    """The product's calls in one step, short of its teardown."""
+
+    step: Step
+    records: Sequence[Seen[CallsSampled]]
+
+    @cached_property
+    def calls(self) -> list[Call]:
+        records = (seen for seen in self.records if seen.record.phase != "teardown")
+        return [call for call in calls_in(records) if not is_test(call.file)]
+
+    def seconds_since(self, earlier: "Sample") -> float:
+        return ((self.step.start_unix_nano or 0) - (earlier.step.start_unix_nano or 0)) / 1e9
+
+
+def read_samples(case: Case, steps: Iterable[int]) -> dict[str, Sample]:
+    """By the name of each step."""
+    numbers = list(steps)
+    found: dict[int, list[Seen[CallsSampled]]] = {}
+    for seen in case.evidence.records(CallsSampled, numbers) if numbers else ():
+        found.setdefault(seen.step or 0, []).append(seen)
+    return {case.steps[n].name: Sample(case.steps[n], records) for n, records in found.items()}
+
+
+def last_name(path: str) -> str:
+    return path.rpartition(".")[2].partition("[")[0]
 
 
 def calls_in(records: Iterable[Seen[CallsSampled]]) -> list[Call]:

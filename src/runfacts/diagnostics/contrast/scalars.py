@@ -1,17 +1,18 @@
 """Says where two sets of leaves differ, passing over what any two runs would differ in."""
 
+import math
 import re
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from decimal import Decimal
 
-from runfacts.diagnostics.contrast.samples import Leaves
+from runfacts.diagnostics.contrast.samples import Leaves, last_name
 
 _UNSTEADY_NAME = re.compile(
     r"(^|_)(pid|port|ms|elapsed|duration|took|nonce|seed|fd|ident|address\[1\])$|[a-z](Ms|Port)$"
 )
-_STEP = re.compile(r"\.|\[")
+_MANY_DIGITS = re.compile(r"-?\d+\.\d{5,}[1-9](e.*)?")
 _ABSENT = "absent"
 # By how much a moment may be off the time between the runs, and still be the same moment.
 _SLACK_SECONDS = 30
@@ -26,7 +27,12 @@ class Mismatch:
 
     @property
     def name(self) -> str:
-        return re.sub(r"(\[\d*\])+$", "", self.path).rpartition(".")[2]
+        return last_name(self.path)
+
+    @property
+    def is_measured(self) -> bool:
+        """Whether both use every digit, as readings of a clock or of a random source do."""
+        return all(_MANY_DIGITS.fullmatch(scalar) for scalar in (self.now, self.before))
 
 
 def mismatches(now: Leaves, before: Leaves, seconds_between: float) -> list[Mismatch]:
@@ -66,7 +72,7 @@ def _only_gained_keys(path: str, now: Leaves, before: Leaves) -> bool:
 def _may_be_alike(now: str, before: str, seconds_between: float) -> bool:
     if "~" in (now, before) or "[REDACTED" in now + before:
         return True
-    with suppress(ValueError):
+    with suppress(ValueError, ArithmeticError):
         return _numbers_may_be_alike(now, before, seconds_between)
     with suppress(ValueError, OverflowError):
         later, earlier = (datetime.fromisoformat(t).replace(tzinfo=UTC) for t in (now, before))
@@ -81,8 +87,7 @@ def _may_be_alike(now: str, before: str, seconds_between: float) -> bool:
 def _numbers_may_be_alike(now: str, before: str, seconds_between: float) -> bool:
     """Raises `ValueError` for what is not a number."""
     later, earlier = float(now), float(before)
-    # Readings of a clock or of a random source use every digit.
-    is_measured = all(len(text.partition(".")[2].rstrip("0")) > 5 for text in (now, before))
     moved = (abs((later - earlier) / unit - seconds_between) for unit in (1, 1000))
     is_clock = min(later, earlier) > 1e9 and min(moved) <= _SLACK_SECONDS
-    return is_measured or is_clock or Decimal(now) == Decimal(before)
+    is_rounding = Mismatch("", now, before).is_measured and math.isclose(later, earlier)
+    return is_clock or is_rounding or Decimal(now) == Decimal(before)

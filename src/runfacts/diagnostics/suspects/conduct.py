@@ -1,102 +1,143 @@
-"""Signals from the sampled calls: which code did something else than when the step passed."""
+"""Which code is behind the differences in a step's sampled calls."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from functools import cached_property
 
-from runfacts.diagnostics.contrast.departures import Departure, Pairing
+from runfacts.diagnostics.contrast.contrast import Contrast
+from runfacts.diagnostics.contrast.departures import Departure
 from runfacts.diagnostics.contrast.samples import Call
-from runfacts.diagnostics.paths import is_code
+from runfacts.diagnostics.paths import is_code, is_test
 from runfacts.diagnostics.suspects.changes import Change
+from runfacts.diagnostics.suspects.codebase import Codebase
 from runfacts.diagnostics.suspects.outline import Definition, names_in
-from runfacts.diagnostics.suspects.scene import Clue, Scene
 
-# The first difference may be a harmless one, so the next few count too.
-_SHARES = (1, 0.6, 0.4)
-_UNSEEN_EFFECT, _UNCHANGED = 0.5, 0.4
-
-
-def made_a_difference(scene: Scene) -> Iterator[Clue]:
-    pairing = _pairing(scene)
-    strongest: dict[Definition, Clue] = {}
-    for share, departure in zip(_SHARES, pairing.departures if pairing else (), strict=False):
-        assert pairing
-        for definition, strength, reason in _behind(scene, pairing, departure):
-            known = strongest.get(definition)
-            if known is None or known.strength < share * strength:
-                strongest[definition] = Clue(definition, share * strength, reason)
-    yield from strongest.values()
+# A difference may be harmless, so the later ones count too, each less than the one before.
+_MOST_DEPARTURES, _DECAY = 6, 0.75
+_ALSO_IN_PASSING_STEPS, _DOUBTFUL = 0.55, 0.7
+_DIRECT, _NEARBY, _UNSEEN, _UNCHANGED = 1.0, 0.8, 0.5, 0.4
 
 
-def did_as_before(scene: Scene) -> Iterator[Clue]:
-    if pairing := _pairing(scene):
-        for call, is_telling in pairing.did_as_before():
-            if (definition := _code(scene, call)) in scene.changes:
-                yield Clue(definition, 1 if is_telling else 0.2)
+@dataclass(frozen=True)
+class Blame:
+    definition: Definition
+    departure: Departure
+    # How closely the definition is tied to the difference, and how much that difference says.
+    closeness: float
+    weight: float
+
+    @property
+    def strength(self) -> float:
+        return self.closeness * self.weight
+
+    @property
+    def is_close(self) -> bool:
+        return self.closeness >= _NEARBY
 
 
-def entered_after_the_difference(scene: Scene) -> Iterator[Clue]:
-    pairing = _pairing(scene)
-    if pairing and pairing.departures:
-        firsts = {_code(scene, call): call for call in reversed(_of_edited_files(scene, pairing))}
-        for definition, call in firsts.items():
-            if call.start > pairing.departures[0].time and definition in scene.changes:
-                yield Clue(definition, 1)
+class Conduct:
+    def __init__(
+        self, codebase: Codebase, changes: Mapping[Definition, Change], contrast: Contrast | None
+    ) -> None:
+        self._codebase, self._changes, self._contrast = codebase, changes, contrast
+        self._pairing = contrast.pairing if contrast else None
 
+    @cached_property
+    def blames(self) -> list[Blame]:
+        """Strongest first."""
+        contrast, found, weight = self._contrast, [], 1.0
+        for departure in self.departures[:_MOST_DEPARTURES]:
+            is_common = contrast is not None and contrast.background.shows(departure)
+            share = _ALSO_IN_PASSING_STEPS if is_common else 1
+            share *= _DOUBTFUL if departure.is_doubtful else 1
+            found += [
+                Blame(definition, departure, closeness, weight * share)
+                for definition, closeness in self._behind(departure)
+                if closeness >= _NEARBY or not departure.is_doubtful
+            ]
+            weight *= _DECAY if share == 1 else 1 - (1 - _DECAY) * share / 2
+        return sorted(found, key=lambda blame: -blame.strength)
 
-def _behind(
-    scene: Scene, pairing: Pairing, departure: Departure
-) -> Iterator[tuple[Definition, float, str | None]]:
-    """The function in which it arose, and the changes that that function could feel."""
-    maker, said = _maker(scene, departure), str(departure)
-    if maker:
-        yield maker, 1 if maker in scene.changes else _UNCHANGED, said
-    cleared = {call.function for call, is_telling in pairing.did_as_before() if is_telling}
-    helpers = set()
-    for call in _of_edited_files(scene, pairing):
-        definition = _code(scene, call)
-        change = scene.changes.get(definition)
-        if change and call.start < departure.time and call.function not in cleared:
-            is_inner = departure.maker is not None and call.is_within(departure.maker)
-            if is_inner and change.is_new:
-                helpers.add(definition)
-                yield definition, 1, f"ran just before {said}"
-            elif is_inner or maker not in scene.changes:
-                yield definition, _UNSEEN_EFFECT * (1.6 if is_inner else 1), None
-    callee = _code(scene, departure.call)
-    names = {mismatch.path.split(".")[0].split("[")[0] for mismatch in departure.mismatches}
-    if departure.kind == "given" and (change := scene.changes.get(callee)):
-        # A default may have changed.
-        if any(callee.line in edit.lines and names & names_in(edit.new) for edit in change.edits):
-            yield callee, 0.8, said
-    used = {name for each in [maker, *helpers] if each for name in each.names}
-    for definition, change in scene.changes.items():
-        if definition.kind != "function":
-            if _edited_names(definition, change) & used:
-                yield definition, 1, f"{said}, and that code uses what was edited"
-            elif maker not in scene.changes:
-                yield definition, 1 if not is_code(definition.file) else _UNSEEN_EFFECT, None
+    @cached_property
+    def departures(self) -> list[Departure]:
+        """A function that is gone from its file was inlined or renamed, and not skipped."""
+        found = self._contrast.departures if self._contrast else []
+        return [each for each in found if not each.skipped or self._still_exists(each.skipped)]
+
+    @cached_property
+    def as_before(self) -> dict[Definition, bool]:
+        """The changed functions whose calls all ended as before, and whether they show how."""
+        same = self._pairing.as_before() if self._pairing else ()
+        edited = ((call, is_telling) for call, is_telling in same if call in self._edited_calls)
+        return {self._edited_calls[call]: is_telling for call, is_telling in edited}
+
+    @cached_property
+    def too_late(self) -> set[Definition]:
+        """The changed functions first called after the likeliest difference that a change made."""
+        made = (b for b in self.blames if b.is_close and b.definition in self._changes)
+        if (first := next(made, None)) is None or first.departure.is_doubtful:
+            return set()
+        calls = self._edited_calls.items()
+        early = {each for call, each in calls if call.start <= first.departure.time}
+        return {each for _, each in calls} - early
+
+    @property
+    def clears_the_product(self) -> bool:
+        """Whether calls were compared, and no change to the product is close to a difference."""
+        blamed = (b.definition for b in self.blames if b.is_close and b.weight > _DECAY)
+        is_blamed = any(each in self._changes and not is_test(each.file) for each in blamed)
+        return self._pairing is not None and not is_blamed
+
+    def _behind(self, departure: Departure) -> Iterator[tuple[Definition, float]]:
+        """The function in which it arose, and the changes that that function could feel."""
+        maker = self._maker(departure)
+        is_edited = maker in self._changes
+        if maker:
+            yield maker, _DIRECT if is_edited else _UNCHANGED
+        used = set(maker.names if maker else ())
+        for call, definition in self._edited_calls.items():
+            if call.start < departure.time and not self.as_before.get(definition):
+                is_inner = departure.maker is not None and call.is_within(departure.maker)
+                if is_inner and self._changes[definition].is_new:
+                    used |= definition.names
+                    yield definition, _DIRECT
+                elif is_inner or not is_edited:
+                    yield definition, _NEARBY if is_inner else _UNSEEN
+        if departure.kind == "given" and self._has_another_default(departure):
+            yield self._edited_calls[departure.call], _NEARBY
+        for definition, change in self._changes.items():
+            if definition.kind != "function" and not is_test(definition.file):
+                if _edited_names(definition, change) & used:
+                    yield definition, _DIRECT
+                elif not is_edited:
+                    yield definition, _UNSEEN if is_code(definition.file) else _NEARBY
+
+    def _has_another_default(self, departure: Departure) -> bool:
+        callee = self._edited_calls.get(departure.call)
+        edits = self._changes[callee].edits if callee else ()
+        names = {each.path.split(".")[0].split("[")[0] for each in departure.mismatches}
+        return any(callee and callee.line in e.lines and names & names_in(e.new) for e in edits)
+
+    def _maker(self, departure: Departure) -> Definition | None:
+        if departure.kind != "given" or departure.raiser:
+            return self._code(departure.raiser or departure.call)
+        site = departure.call.site
+        return self._codebase.outline(site[0]).at(site[1]) if site else None
+
+    @cached_property
+    def _edited_calls(self) -> dict[Call, Definition]:
+        files = {definition.file for definition in self._changes}
+        calls = (call for call in self._pairing.now if call.file in files) if self._pairing else ()
+        return {call: code for call in calls if (code := self._code(call)) in self._changes}
+
+    def _code(self, call: Call) -> Definition:
+        return self._codebase.outline(call.file).at(call.line, call.name)
+
+    def _still_exists(self, call: Call) -> bool:
+        return any(each.name == call.name for each in self._codebase.outline(call.file).definitions)
 
 
 def _edited_names(definition: Definition, change: Change) -> set[str]:
     lines = {line for edit in change.edits for line in edit.lines}
     names = {each.name for each in definition.constants if lines & each.lines.keys()}
     return names | {definition.short_name}
-
-
-def _maker(scene: Scene, departure: Departure) -> Definition | None:
-    if departure.kind != "given":
-        return _code(scene, departure.call)
-    site = departure.call.site
-    return scene.codebase.outline(site[0]).at(site[1]) if site else None
-
-
-def _pairing(scene: Scene) -> Pairing | None:
-    return scene.contrast.pairing if scene.contrast else None
-
-
-def _of_edited_files(scene: Scene, pairing: Pairing) -> list[Call]:
-    files = {definition.file for definition in scene.changes}
-    return [call for call in pairing.now if call.file in files]
-
-
-def _code(scene: Scene, call: Call) -> Definition:
-    return scene.codebase.outline(call.file).at(call.line, call.name)

@@ -10,7 +10,7 @@ from runfacts.diagnostics.diagnostic import Suspect
 from runfacts.diagnostics.findings import Finding
 from runfacts.diagnostics.paths import is_test
 from runfacts.diagnostics.suspects import (
-    conduct,
+    behaviour,
     edited,
     flow,
     imported,
@@ -40,9 +40,9 @@ class Signal:
 
 SIGNALS = (
     Signal(edited.changed, 20),
-    Signal(conduct.made_a_difference, 14),
-    Signal(conduct.did_as_before, -8),
-    Signal(conduct.entered_after_the_difference, -6),
+    Signal(behaviour.made_a_difference, 14),
+    Signal(behaviour.did_as_before, -8),
+    Signal(behaviour.entered_after_the_difference, -6),
     Signal(edited.altered, 4),
     Signal(edited.declaration_edited, 8),
     Signal(edited.edit_is_about_the_test, 1, sampled=True),
@@ -80,13 +80,14 @@ def suspects_of(scene: Scene, lead: Finding) -> list[Suspect]:
     service = next((f.span.service for f in failure.findings if f.span), None)
     product = _ranked(scene, service)
     code_changed = any(edited.changed(scene))
-    edited_tests = [] if code_changed else _edited_tests(scene)
+    is_product_suspect = code_changed and not scene.conduct.clears_the_product
+    edited_tests = [] if is_product_suspect else _edited_tests(scene)
     if edited_tests:
         product = [suspect.model_copy(update={"score": suspect.score / 2}) for suspect in product]
     located = edited_tests + product or _operations(failure) or _test_itself(scene)
     if not edited_tests and failure.cause.thrown and failure.cause.thrown.is_the_tests_slip:
         located = [*_test_itself(scene), *product]
-    leading = Standing.AHEAD if code_changed else Standing.LIKELY
+    leading = Standing.AHEAD if is_product_suspect else Standing.LIKELY
     outside = sorted(scene.circumstances, key=lambda each: -each.standing)
     ahead = [_circumstance(each) for each in outside if each.standing >= leading]
     behind = [_circumstance(each) for each in outside if each.standing < leading]

@@ -15,6 +15,7 @@ from runfacts.diagnostics.paths import is_test
 from runfacts.diagnostics.suspects.changes import Change
 from runfacts.diagnostics.suspects.circumstances import Circumstance, of_the_world
 from runfacts.diagnostics.suspects.codebase import Codebase
+from runfacts.diagnostics.suspects.conduct import Conduct
 from runfacts.diagnostics.suspects.outline import Definition
 from runfacts.diagnostics.suspects.pollution import polluters
 
@@ -51,6 +52,10 @@ class Scene:
             *polluters(self.codebase, self.contrast, self.ran, self.changes),
             *of_the_world(self.contrast, [*self.ran, *self.loaded]),
         ]
+
+    @cached_property
+    def conduct(self) -> Conduct:
+        return Conduct(self.codebase, self.changes, self.contrast)
 
     @cached_property
     def sample(self) -> list[Failure]:

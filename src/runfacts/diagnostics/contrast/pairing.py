@@ -1,0 +1,102 @@
+"""Pairs the sampled calls of a step with those of the same step in an earlier run."""
+
+from collections.abc import Container, Iterator
+from functools import cached_property
+
+from runfacts.diagnostics.contrast.samples import Call, Leaves
+from runfacts.diagnostics.contrast.scalars import Mismatch, mismatches
+
+# Capture samples this many calls of a function, so one with as many may have had more.
+_SAMPLED = 8
+_MOST_CALLS = 1_000
+
+
+class Pairing:
+    def __init__(
+        self,
+        now: list[Call],
+        before: list[Call],
+        seconds_between: float,
+        unsteady: Container[str] = (),
+    ) -> None:
+        """`unsteady` has the names of leaves that differ between any two runs."""
+        self.now, self._before = now[:_MOST_CALLS], before[:_MOST_CALLS]
+        self._seconds, self._unsteady = seconds_between, unsteady
+        self._calls, self._earlier = _by_function(self.now), _by_function(self._before)
+        self.twins: dict[Call, Call] = {}
+        for function, calls in self._calls.items():
+            self._pair(calls, list(self._earlier.get(function, ())))
+
+    def given_otherwise(self, call: Call) -> list[Mismatch]:
+        found = self._differ(call, call.given, self.twins[call].given)
+        return [each for each in found if not each.is_measured]
+
+    def left_otherwise(self, call: Call) -> list[Mismatch]:
+        """A number with many digits counts only if no such number differed in the arguments."""
+        twin = self.twins[call]
+        is_exact = not self._differ(call, call.given, twin.given)
+        found = self._differ(call, call.outcome, twin.outcome)
+        return [each for each in found if is_exact or not each.is_measured]
+
+    def no_longer_made_by(self, call: Call) -> Call | None:
+        """The first call that its twin made, of a function that nothing inside it calls now."""
+        for earlier in self._made_before.get(self.twins[call], ()):
+            calls = self._calls.get(earlier.function, [])
+            has_moved = len(calls) >= min(len(self._earlier[earlier.function]), _SAMPLED)
+            if not (has_moved or any(each.is_within(call) for each in calls)):
+                return earlier
+        return None
+
+    def as_before(self) -> Iterator[tuple[Call, bool]]:
+        """The first call of each function whose calls all ended as before, and if they show how."""
+        for function, calls in self._calls.items():
+            is_whole = len(calls) == len(self._earlier.get(function, ())) < _SAMPLED
+            if is_whole and all(map(self._is_as_before, calls)):
+                yield calls[0], all(map(self._is_telling, calls))
+
+    def _is_as_before(self, call: Call) -> bool:
+        twin = self.twins.get(call)
+        if twin is None or call.left is None or twin.left is None:
+            return False
+        differs = self.given_otherwise(call) or self.left_otherwise(call)
+        return not (differs or self.no_longer_made_by(call))
+
+    def _is_telling(self, call: Call) -> bool:
+        alike = (call.left or {}).items() & (self.twins[call].left or {}).items()
+        return any(scalar not in ("None", "undefined", "~") for _, scalar in alike)
+
+    @cached_property
+    def _made_before(self) -> dict[Call | None, list[Call]]:
+        made: dict[Call | None, list[Call]] = {}
+        for call in self._before:
+            made.setdefault(call.parent, []).append(call)
+        return made
+
+    def _pair(self, calls: list[Call], earlier: list[Call]) -> None:
+        """Alike arguments pair first, as an edit may add a call or take one away."""
+        places = {call: place for each in (calls, earlier) for place, call in enumerate(each)}
+        is_whole = max(len(calls), len(earlier)) < _SAMPLED
+        for exactly in (True, False):
+            for call in (call for call in calls if call not in self.twins):
+                for other in sorted(earlier, key=lambda e: abs(places[e] - places[call]))[
+                    :_SAMPLED
+                ]:
+                    if exactly:
+                        fits = not self._differ(call, call.given, other.given)
+                    else:
+                        fits = is_whole or places[other] == places[call]
+                    if fits:
+                        self.twins[call] = other
+                        earlier.remove(other)
+                        break
+
+    def _differ(self, call: Call, now: Leaves, before: Leaves) -> list[Mismatch]:
+        found = [] if now == before else mismatches(now, before, self._seconds)
+        return [each for each in found if call.name_of(each.path) not in self._unsteady]
+
+
+def _by_function(calls: list[Call]) -> dict[tuple[str, str], list[Call]]:
+    found: dict[tuple[str, str], list[Call]] = {}
+    for call in calls:
+        found.setdefault(call.function, []).append(call)
+    return found
