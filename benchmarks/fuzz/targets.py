@@ -67,6 +67,7 @@ TARGETS = {
     "variables": Target(
         of_text(texts.exporter_variables), [seeds.VARIABLES], ["operations.doctor"]
     ),
+    "calls": Target(of_text(texts.sampled_calls), [seeds.CALLS], ["diagnostics.contrast"], 2),
     "citation": Target(of_text(texts.citation), [seeds.CITATION], ["bundles.events"]),
     "injection": Target(of_text(texts.injection), [seeds.INJECTION], ["collector.providers"]),
     "report": Target(texts.report, seeds.REPORTS, ["diagnostics.checker"]),

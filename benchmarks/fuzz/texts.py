@@ -6,7 +6,8 @@ from pathlib import Path
 from urllib.parse import quote
 
 from runfacts.bundles.events import cite, parse_citation
-from runfacts.bundles.records import HttpMessage, StepRecord
+from runfacts.bundles.records import CallsSampled, HttpMessage, StepRecord
+from runfacts.bundles.rows import Seen
 from runfacts.capture.context import from_traceparent
 from runfacts.capture.database.lexer import literal, quoted
 from runfacts.capture.database.statement import understand
@@ -18,6 +19,9 @@ from runfacts.collector.recorder.crash_reports import CrashReports
 from runfacts.collector.redaction.redactor import Redactor
 from runfacts.collector.watchers.postgres_decoding import Decoded
 from runfacts.diagnostics.checker.reading import read_report
+from runfacts.diagnostics.contrast.departures import departures
+from runfacts.diagnostics.contrast.pairing import Pairing
+from runfacts.diagnostics.contrast.samples import calls_in
 from runfacts.diagnostics.stacktraces import parse_stack
 from runfacts.evaluator.service.patch import Patch, nodes_of
 from runfacts.experiments.tree import Link
@@ -114,6 +118,20 @@ def sql(text: str) -> None:
     understand(text, style)
     assert all(write.table in text for write in read_writes(text, style))
     written_tables(text)
+
+
+def sampled_calls(text: str) -> None:
+    """The halves of the text are two runs. A run never differs from itself."""
+
+    def read(events: str) -> list:
+        record = CallsSampled(places=["a.py:1:f", "a.py:5:g", "a.py:2", "?"], events=events)
+        return calls_in([Seen(1, "capture", "declared", "", record)])
+
+    now, _, before = text.partition("\n\n")
+    pairing = Pairing(read(now), read(before), 60)
+    assert all(map(str, departures(pairing)))
+    assert len(list(pairing.as_before())) <= 2
+    assert not departures(Pairing(read(now), read(now), 0))
 
 
 def outline(text: str) -> None:

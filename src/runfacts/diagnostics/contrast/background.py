@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from runfacts.diagnostics.contrast.departures import Departure, every_departure
+from runfacts.diagnostics.contrast.departures import Departure, Mark, every_departure
 from runfacts.diagnostics.contrast.pairing import Pairing
 from runfacts.diagnostics.contrast.samples import Sample
 
@@ -16,7 +16,7 @@ _ID = re.compile(r"(^|_)(id|pk|number|key)\b|[a-z](Id|Number|Key)\b")
 @dataclass(frozen=True)
 class Background:
     unsteady: frozenset[str]
-    marks: frozenset[tuple[str, ...]]
+    marks: frozenset[Mark]
 
     @classmethod
     def of(cls, now: Mapping[str, Sample], before: Mapping[str, Sample]) -> "Background":
@@ -25,11 +25,16 @@ class Background:
             for name, sample in now.items()
             if name in before
         ]
-        found = (each for pairing in pairings for each in every_departure(pairing))
-        return cls(_unsteady(pairings), frozenset(mark for each in found for mark in each.marks))
+        # The second pass finds what lies behind the texts that the first found to be common.
+        return cls(_unsteady(pairings), _marks(pairings, _marks(pairings, frozenset())))
 
     def shows(self, departure: Departure) -> bool:
         return departure.marks <= self.marks
+
+
+def _marks(pairings: list[Pairing], common: frozenset[Mark]) -> frozenset[Mark]:
+    found = (each for pairing in pairings for each in every_departure(pairing, common))
+    return frozenset(mark for each in found for mark in each.marks)
 
 
 def _unsteady(pairings: list[Pairing]) -> frozenset[str]:

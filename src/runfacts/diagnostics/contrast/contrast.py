@@ -85,7 +85,7 @@ class Contrast:
 
     @cached_property
     def departures(self) -> list[Departure]:
-        return departures(self.pairing) if self.pairing else []
+        return departures(self.pairing, self.background.marks) if self.pairing else []
 
     @property
     def background(self) -> Background:

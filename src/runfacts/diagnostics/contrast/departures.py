@@ -1,12 +1,14 @@
 """Where a failing step's calls part from those of its last pass."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator, Set
+from dataclasses import dataclass, replace
 from typing import Literal
 
 from runfacts.diagnostics.contrast.pairing import Pairing
 from runfacts.diagnostics.contrast.samples import Call
 from runfacts.diagnostics.contrast.scalars import Mismatch
+
+Mark = tuple[str, ...]
 
 
 @dataclass(frozen=True)
@@ -34,7 +36,7 @@ class Departure:
         return is_measured or self.kind == "skipped"
 
     @property
-    def marks(self) -> set[tuple[str, ...]]:
+    def marks(self) -> set[Mark]:
         """What it has in common with the same difference in another step."""
         names = [each.name for each in self.mismatches] or [(self.skipped or self.call).name]
         return {(self.kind, *self.call.function, name) for name in names}
@@ -60,33 +62,44 @@ class Departure:
         return f"{subject} {f'`{path}` as ' if path else ''}{now}, not {before}"
 
 
-def departures(pairing: Pairing) -> list[Departure]:
+def departures(pairing: Pairing, common: Set[Mark] = frozenset()) -> list[Departure]:
     """In order of time, without those that only carry an earlier one further."""
     found: list[Departure] = []
     sure: list[Departure] = []
     known: set[tuple[str, str]] = set()
-    for each in sorted(every_departure(pairing), key=lambda each: (each.time, -each.call.start)):
+    every = every_departure(pairing, common)
+    for each in sorted(every, key=lambda each: (each.time, -each.call.start)):
         values = {(mismatch.now, mismatch.before) for mismatch in each.mismatches}
-        if not (values & known or any(_follows(each, earlier) for earlier in sure)):
-            found.append(each)
-        if not each.is_doubtful:
+        fresh = tuple(m for m in each.mismatches if (m.now, m.before) not in known)
+        is_carried = not fresh if each.kind == "left" else bool(values & known)
+        if not (is_carried or any(_follows(each, earlier) for earlier in sure)):
+            found.append(replace(each, mismatches=fresh))
+        if not (each.is_doubtful or _is_ambient(each, common)):
             sure.append(each)
         known |= values
     return found
 
 
-def every_departure(pairing: Pairing) -> Iterator[Departure]:
+def every_departure(pairing: Pairing, common: Set[Mark] = frozenset()) -> Iterator[Departure]:
     for call, twin in pairing.twins.items():
-        end = call.end + 0.5
         if given := pairing.given_otherwise(call):
             raiser = _raiser_before(call, pairing) if _is_an_error(given[0], call) else None
-            yield Departure("given", call, call.start, tuple(given), raiser=raiser)
-        elif (call.left is None) != (twin.left is None):
+            yield (first := Departure("given", call, call.start, tuple(given), raiser=raiser))
+            if not _is_ambient(first, common):
+                continue
+        end = call.end + 0.5
+        if (call.left is None) != (twin.left is None):
             yield Departure("raised" if call.left is None else "returned", call, end)
         elif left := pairing.left_otherwise(call):
             yield Departure("left", call, end, tuple(left))
-        elif skipped := pairing.no_longer_made_by(call):
-            yield Departure("skipped", call, end, skipped=skipped)
+        if skipped := pairing.no_longer_made_by(call):
+            yield Departure("skipped", call, skipped[1], skipped=skipped[0])
+
+
+def _is_ambient(departure: Departure, common: Set[Mark]) -> bool:
+    """Another text, which passing steps have too, seldom accounts for what comes after it."""
+    texts = [each.now.startswith("#") for each in departure.mismatches]
+    return bool(texts) and all(texts) and departure.marks <= common
 
 
 def _is_an_error(mismatch: Mismatch, call: Call) -> bool:

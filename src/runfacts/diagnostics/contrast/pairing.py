@@ -38,13 +38,21 @@ class Pairing:
         found = self._differ(call, call.outcome, twin.outcome)
         return [each for each in found if is_exact or not each.is_measured]
 
-    def no_longer_made_by(self, call: Call) -> Call | None:
-        """The first call that its twin made, of a function that nothing inside it calls now."""
-        for earlier in self._made_before.get(self.twins[call], ()):
+    def no_longer_made_by(self, call: Call) -> tuple[Call, float] | None:
+        """The first call that its twin made, of a function that nothing inside it calls now.
+
+        With it, when it would have come. One that raised before then skipped nothing.
+        """
+        made = self._made.get(call, [])
+        ends = {self.twins[each]: each.end for each in made if each in self.twins}
+        due = call.start
+        for earlier in self._made.get(self.twins[call], ()):
             calls = self._calls.get(earlier.function, [])
             has_moved = len(calls) >= min(len(self._earlier[earlier.function]), _SAMPLED)
             if not (has_moved or any(each.is_within(call) for each in calls)):
-                return earlier
+                went_on = call.left is not None or any(each.start > due for each in made)
+                return (earlier, due + 0.75) if went_on else None
+            due = max(due, ends.get(earlier, due))
         return None
 
     def as_before(self) -> Iterator[tuple[Call, bool]]:
@@ -66,9 +74,9 @@ class Pairing:
         return any(scalar not in ("None", "undefined", "~") for _, scalar in alike)
 
     @cached_property
-    def _made_before(self) -> dict[Call | None, list[Call]]:
+    def _made(self) -> dict[Call | None, list[Call]]:
         made: dict[Call | None, list[Call]] = {}
-        for call in self._before:
+        for call in (*self._before, *self.now):
             made.setdefault(call.parent, []).append(call)
         return made
 
@@ -84,11 +92,19 @@ class Pairing:
                     if exactly:
                         fits = not self._differ(call, call.given, other.given)
                     else:
-                        fits = is_whole or places[other] == places[call]
+                        is_in_step = is_whole or places[other] == places[call]
+                        fits = is_in_step and self._have_one_caller(call, other)
                     if fits:
                         self.twins[call] = other
                         earlier.remove(other)
                         break
+
+    def _have_one_caller(self, call: Call, earlier: Call) -> bool:
+        """A caller that only one of the runs has may be the other's, split off or renamed."""
+        now, then = call.parent, earlier.parent
+        if now is None or then is None or now.function == then.function:
+            return True
+        return now.function not in self._earlier or then.function not in self._calls
 
     def _differ(self, call: Call, now: Leaves, before: Leaves) -> list[Mismatch]:
         found = [] if now == before else mismatches(now, before, self._seconds)

@@ -11,6 +11,8 @@ from runfacts.diagnostics.contrast.samples import Leaves, last_name
 
 _UNSTEADY_NAME = re.compile(
     r"(^|_)(pid|port|ms|elapsed|duration|took|nonce|seed|fd|ident|address\[1\])$|[a-z](Ms|Port)$"
+    # Variables that the recorder or a runner sets, in an environment that is passed around.
+    r"|^(RUNFACTS_|OTEL_|PYTEST_|NODE_(TEST|OPTIONS)|TRACEPARENT|BAGGAGE|PYTHONPATH|(OLD)?PWD$|_$)"
 )
 _MANY_DIGITS = re.compile(r"-?\d+\.\d{5,}[1-9](e.*)?")
 _ABSENT = "absent"

@@ -16,6 +16,7 @@ from runfacts.problems import NotFound
 
 _MOST_FILES = 50
 _MANIFEST = re.compile(r"(^|/)(package(-lock)?\.json|pyproject\.toml|.*\.(lock|map))$")
+_IMPORT = re.compile(r"(from \S+ )?import |(const|let|var) [^=]+= require\(|module\.exports = \{")
 _HUNK = re.compile(r"@@ -\d+(?:,\d+)? \+(\d+)(?:,(\d+))? @@")
 
 
@@ -33,6 +34,10 @@ class Change:
     @property
     def edit(self) -> Edit:
         return max(self.edits, key=lambda edit: edit.gravity)
+
+    @property
+    def only_imports(self) -> bool:
+        return all(_IMPORT.match(text) for e in self.edits for text in (e.old, e.new) if text)
 
     @property
     def old_text(self) -> str:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from pathlib import PurePosixPath
 
 from runfacts.diagnostics.contrast.contrast import Contrast
 from runfacts.diagnostics.contrast.departures import Departure
@@ -77,8 +78,10 @@ class Conduct:
         made = (b for b in self.blames if b.is_close and b.definition in self._changes)
         if (first := next(made, None)) is None or first.departure.is_doubtful:
             return set()
+        weightiest = max(self.blames, key=lambda blame: blame.weight)
+        time = max(first.departure.time, weightiest.departure.time)
         calls = self._edited_calls.items()
-        early = {each for call, each in calls if call.start <= first.departure.time}
+        early = {each for call, each in calls if call.start <= time}
         return {each for _, each in calls} - early
 
     @property
@@ -140,4 +143,6 @@ class Conduct:
 def _edited_names(definition: Definition, change: Change) -> set[str]:
     lines = {line for edit in change.edits for line in edit.lines}
     names = {each.name for each in definition.constants if lines & each.lines.keys()}
+    if definition.kind == "module" and not names and not change.only_imports:
+        return {PurePosixPath(definition.file).stem}
     return names | {definition.short_name}

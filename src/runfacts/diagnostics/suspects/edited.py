@@ -18,7 +18,6 @@ from runfacts.diagnostics.suspects.vocabulary import shared_words, title_of, wor
 
 _TERM = re.compile(r"[A-Za-z_$][\w$]{2,}|\d{2,}")
 _KEYWORDS = {*keyword.kwlist, "const", "function", "let", "new", "null", "this", "undefined", "var"}
-_IMPORT = re.compile(r"(from \S+ )?import |(const|let|var) [^=]+= require\(|module\.exports = \{")
 # What decides whether code ever ends.
 _ENDING = re.compile(
     r"\b(?:while|for|await|return|break|continue|acquire|release|wait|join|lock)\b"
@@ -55,8 +54,7 @@ def declaration_edited(scene: Scene) -> Iterator[Clue]:
     """A library may read settings, fields and tables, so an edit counts though no use was seen."""
     in_use = {clue.definition: clue.strength for clue in set_up_at_import(scene)}
     for definition, change in _felt(scene).items():
-        texts = (text for edit in change.edits for text in (edit.old, edit.new) if text)
-        if definition.kind != "function" and not all(map(_IMPORT.match, texts)):
+        if definition.kind != "function" and not change.only_imports:
             yield Clue(definition, 1 - in_use.get(definition, 0))
 
 
