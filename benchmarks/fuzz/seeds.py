@@ -215,7 +215,8 @@ CITATION = _PARTS["$HASH"].encode() + b"#12"
 HEADERS = [b"runfacts.run=run-1;a=b, runfacts.step=a%20b", b"00-%b-%b-01" % (b"4b" * 16, b"7c" * 8)]
 VARIABLES = b"""OTEL_EXPORTER_OTLP_ENDPOINT=http://[::1]:2/v1/traces
 OTEL_EXPORTER_OTLP_LOGS_PROTOCOL=grpc\nOTEL_SDK_DISABLED=true\nHTTP_PROXY=a\nNO_PROXY=b,.c:1"""
-CALLS = b""">0 - n=2 o.at=2024-03-04T10:00:00\n>1 2 a[]=1 a[0]=#3f\n<1 return=0.1234567\n<0 return=None
+CALLS = b""">0 - n=2 o.at=2024-03-04T10:00:00
+>1 2 a[]=1 a[0]=#3f\n<1 return=0.1234567\n<0 return=None
 
 >0 - n=2 o.at=2024-03-04T09:59:00\n>1 2 a[]=1 a[0]=#3f\n<1 return.x=1e3 a[]=2\n>1 2 e.type=~"""
 INJECTION = b'payments POST /v1/*: status=503 delay=0.5 times=2 body={"a": 1}'

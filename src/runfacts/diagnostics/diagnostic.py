@@ -15,7 +15,7 @@ Likeness = Literal["signature", "step", "operation", "identity"]
 Values = dict[str, JsonValue]
 DifferenceKind = Literal[
     "first_divergence", "world", "invariant", "state", "answer", "log", "call", "functions",
-    "latency", "value",
+    "latency", "value", "result",
 ]  # fmt: skip
 
 

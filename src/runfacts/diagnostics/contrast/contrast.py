@@ -19,6 +19,7 @@ from runfacts.diagnostics.contrast.pairing import Pairing
 from runfacts.diagnostics.contrast.samples import read_samples
 from runfacts.diagnostics.contrast.surroundings import Drift, Surroundings
 from runfacts.diagnostics.contrast.values import WrongValue, first_wrong_value
+from runfacts.diagnostics.contrast.weighing import weighed
 
 if TYPE_CHECKING:
     from runfacts.diagnostics.causes import Failure
@@ -84,8 +85,12 @@ class Contrast:
         return Pairing(now.calls, before.calls, seconds, self.background.unsteady)
 
     @cached_property
-    def departures(self) -> list[Departure]:
-        return departures(self.pairing, self.background.marks) if self.pairing else []
+    def departures(self) -> dict[Departure, float]:
+        """With the weight of each."""
+        if self.pairing is None:
+            return {}
+        found = departures(self.pairing, self.background.marks)
+        return weighed(found, self.background, self.failure)
 
     @property
     def background(self) -> Background:

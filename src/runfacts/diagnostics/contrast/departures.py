@@ -1,7 +1,7 @@
 """Where a failing step's calls part from those of its last pass."""
 
 from collections.abc import Iterator, Set
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from runfacts.diagnostics.contrast.pairing import Pairing
@@ -11,7 +11,7 @@ from runfacts.diagnostics.contrast.scalars import Mismatch
 Mark = tuple[str, ...]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Departure:
     """A call that was given something else, or that did something else with the same."""
 
@@ -23,6 +23,8 @@ class Departure:
     skipped: Call | None = None
     # Where the exception that it was given came from.
     raiser: Call | None = None
+    # The values that differ from here on because of it, each as it is and as it was.
+    spread: set[tuple[str, str]] = field(default_factory=set)
 
     @property
     def maker(self) -> Call | None:
@@ -63,20 +65,27 @@ class Departure:
 
 
 def departures(pairing: Pairing, common: Set[Mark] = frozenset()) -> list[Departure]:
-    """In order of time, without those that only carry an earlier one further."""
+    """In order of time. One that only carries an earlier one further adds to that one's spread."""
     found: list[Departure] = []
-    sure: list[Departure] = []
-    known: set[tuple[str, str]] = set()
-    every = every_departure(pairing, common)
-    for each in sorted(every, key=lambda each: (each.time, -each.call.start)):
-        values = {(mismatch.now, mismatch.before) for mismatch in each.mismatches}
-        fresh = tuple(m for m in each.mismatches if (m.now, m.before) not in known)
-        is_carried = not fresh if each.kind == "left" else bool(values & known)
-        if not (is_carried or any(_follows(each, earlier) for earlier in sure)):
-            found.append(replace(each, mismatches=fresh))
+    # Each departure that could lead to others, and each pair of values, with where it began.
+    sure: list[tuple[Departure, Departure]] = []
+    origins: dict[tuple[str, str], Departure] = {}
+    for each in sorted(every_departure(pairing, common), key=lambda e: (e.time, -e.call.start)):
+        fresh = tuple(m for m in each.mismatches if m.values not in origins)
+        carried = [origins[m.values] for m in each.mismatches if m.values in origins]
+        if each.kind == "left" and fresh:
+            carried = []
+        causes = (origin for earlier, origin in reversed(sure) if _follows(each, earlier))
+        origin = next(reversed(carried), None) or next(causes, None)
+        if origin is None:
+            found.append(origin := replace(each, mismatches=fresh, spread=set()))
+        origins |= dict.fromkeys((mismatch.values for mismatch in fresh), origin)
+        origin.spread.update(mismatch.values for mismatch in fresh)
         if not (each.is_doubtful or _is_ambient(each, common)):
-            sure.append(each)
-        known |= values
+            sure.append((each, origin))
+            if each.kind == "given":
+                results = (m.values for m in pairing.left_otherwise(each.call))
+                origin.spread.update(values for values in results if values not in origins)
     return found
 
 

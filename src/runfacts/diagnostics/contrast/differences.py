@@ -21,7 +21,7 @@ def comparison(contrast: Contrast, changed_code: Sequence[str]) -> Comparison | 
     """One difference of each kind comes before the second of any."""
     now, before = contrast.now, contrast.before
     kinds: list[Iterable[Difference]] = [
-        _first_call(contrast),
+        _weightiest_call(contrast),
         _first_value(contrast),
         _first_divergence(now, before) if before else (),
         (_said("world", f"{drift}.") for drift in contrast.drift),
@@ -103,11 +103,10 @@ def _first_value(contrast: Contrast) -> Iterator[Difference]:
         yield _said("value", f"The first value to differ: {wrong}.", wrong.document.source)
 
 
-def _first_call(contrast: Contrast) -> Iterator[Difference]:
-    """One that passing steps show too is given only if there is no other."""
-    found = [each for each in contrast.departures if not each.is_doubtful]
-    if first := min(found, key=contrast.background.shows, default=None) if found else None:
-        yield _said("value", f"The first call to differ: {first}.", first.call.source)
+def _weightiest_call(contrast: Contrast) -> Iterator[Difference]:
+    sure = {each: weight for each, weight in contrast.departures.items() if not each.is_doubtful}
+    if first := max(sure, key=sure.__getitem__, default=None):
+        yield _said("result", f"A call differs: {first}.", first.call.source)
 
 
 def _first_divergence(now: Activity, before: Activity) -> Iterator[Difference]:

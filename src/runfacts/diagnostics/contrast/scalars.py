@@ -32,6 +32,10 @@ class Mismatch:
         return last_name(self.path)
 
     @property
+    def values(self) -> tuple[str, str]:
+        return self.now, self.before
+
+    @property
     def is_measured(self) -> bool:
         """Whether both use every digit, as readings of a clock or of a random source do."""
         return all(_MANY_DIGITS.fullmatch(scalar) for scalar in (self.now, self.before))

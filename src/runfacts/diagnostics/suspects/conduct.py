@@ -13,9 +13,8 @@ from runfacts.diagnostics.suspects.changes import Change
 from runfacts.diagnostics.suspects.codebase import Codebase
 from runfacts.diagnostics.suspects.outline import Definition, names_in
 
-# A difference may be harmless, so the later ones count too, each less than the one before.
-_MOST_DEPARTURES, _DECAY = 6, 0.75
-_ALSO_IN_PASSING_STEPS, _DOUBTFUL = 0.55, 0.7
+# A departure of less weight than this is no case against a change.
+_TELLING = 0.5
 _DIRECT, _NEARBY, _UNSEEN, _UNCHANGED = 1.0, 0.8, 0.5, 0.4
 
 
@@ -46,24 +45,15 @@ class Conduct:
     @cached_property
     def blames(self) -> list[Blame]:
         """Strongest first."""
-        contrast, found, weight = self._contrast, [], 1.0
-        for departure in self.departures[:_MOST_DEPARTURES]:
-            is_common = contrast is not None and contrast.background.shows(departure)
-            share = _ALSO_IN_PASSING_STEPS if is_common else 1
-            share *= _DOUBTFUL if departure.is_doubtful else 1
-            found += [
-                Blame(definition, departure, closeness, weight * share)
-                for definition, closeness in self._behind(departure)
-                if closeness >= _NEARBY or not departure.is_doubtful
-            ]
-            weight *= _DECAY if share == 1 else 1 - (1 - _DECAY) * share / 2
+        weights = self._contrast.departures if self._contrast else {}
+        found = [
+            Blame(definition, departure, closeness, weight)
+            for departure, weight in weights.items()
+            if not departure.skipped or self._still_exists(departure.skipped)
+            for definition, closeness in self._behind(departure)
+            if closeness >= _NEARBY or not departure.is_doubtful
+        ]
         return sorted(found, key=lambda blame: -blame.strength)
-
-    @cached_property
-    def departures(self) -> list[Departure]:
-        """A function that is gone from its file was inlined or renamed, and not skipped."""
-        found = self._contrast.departures if self._contrast else []
-        return [each for each in found if not each.skipped or self._still_exists(each.skipped)]
 
     @cached_property
     def as_before(self) -> dict[Definition, bool]:
@@ -87,7 +77,7 @@ class Conduct:
     @property
     def clears_the_product(self) -> bool:
         """Whether calls were compared, and no change to the product is close to a difference."""
-        blamed = (b.definition for b in self.blames if b.is_close and b.weight > _DECAY)
+        blamed = (b.definition for b in self.blames if b.is_close and b.weight > _TELLING)
         is_blamed = any(each in self._changes and not is_test(each.file) for each in blamed)
         return self._pairing is not None and not is_blamed
 
@@ -137,6 +127,7 @@ class Conduct:
         return self._codebase.outline(call.file).at(call.line, call.name)
 
     def _still_exists(self, call: Call) -> bool:
+        """A function that is gone from its file was inlined or renamed, and not skipped."""
         return any(each.name == call.name for each in self._codebase.outline(call.file).definitions)
 
 

@@ -40,9 +40,6 @@ class Signal:
 
 SIGNALS = (
     Signal(edited.changed, 20),
-    Signal(behaviour.made_a_difference, 14),
-    Signal(behaviour.did_as_before, -8),
-    Signal(behaviour.entered_after_the_difference, -6),
     Signal(edited.altered, 4),
     Signal(edited.declaration_edited, 8),
     Signal(edited.edit_is_about_the_test, 1, sampled=True),
@@ -51,6 +48,9 @@ SIGNALS = (
     Signal(stack.last_heard_from, 4, sampled=True),
     Signal(stack.raised_it, 2, sampled=True),
     Signal(edited.edit_shows_in_the_failure, 10, sampled=True),
+    Signal(behaviour.made_a_difference, 14),
+    Signal(behaviour.did_as_before, -8),
+    Signal(behaviour.entered_after_the_difference, -6),
     Signal(timing.gave_the_first_wrong_value, 3),
     Signal(timing.began_after_it_went_wrong, -12),
     Signal(edited.edit_was_not_reached, -10),
@@ -75,7 +75,7 @@ SIGNALS = (
 
 
 def suspects_of(scene: Scene, lead: Finding) -> list[Suspect]:
-    """Test code leads only when nothing else changed."""
+    """Test code leads only when nothing else changed, or nothing else made a difference."""
     failure = scene.failures[0]
     service = next((f.span.service for f in failure.findings if f.span), None)
     product = _ranked(scene, service)
@@ -180,7 +180,9 @@ def _edited_tests(scene: Scene) -> list[Suspect]:
         *(codebase.holding(f) for failure in scene.sample for f in scene.test_frames(failure)),
     }
     used = {name for definition in involved for name in definition.names}
-    edited = {
+    is_alone = not any(edited.changed(scene))
+    product = "the product's did not" if is_alone else "no edit to the product showed in its calls"
+    tests = {
         definition: change
         for definition, change in scene.changes.items()
         if is_test(definition.file) and not change.is_new
@@ -191,10 +193,10 @@ def _edited_tests(scene: Scene) -> list[Suspect]:
             file=definition.file,
             function=definition.name,
             line=change.line,
-            score=round(0.5 / len(edited), 3),
-            reasons=[f"the test's code changed {change.when}, and the product's did not"],
+            score=round(0.5 / len(tests), 3),
+            reasons=[f"the test's code changed {change.when}, and {product}"],
         )
-        for definition, change in edited.items()
+        for definition, change in tests.items()
     ]
 
 

@@ -1,0 +1,138 @@
+import pytest
+from support.diagnostics import explained, recorded
+
+from runfacts.bundles.records import CallsSampled
+from runfacts.bundles.rows import Seen
+from runfacts.diagnostics.contrast.departures import departures
+from runfacts.diagnostics.contrast.pairing import Pairing
+from runfacts.diagnostics.contrast.samples import calls_in
+
+PLACES = ["shop.py:1:outer", "shop.py:10:inner", "shop.py:2"]
+HOUR = 3600
+
+
+def calls(events):
+    record = CallsSampled(places=PLACES, events=events.replace("; ", "\n"))
+    return calls_in([Seen(1, "capture", "declared", "", record)])
+
+
+def differences(before, now, seconds=HOUR):
+    return [str(each) for each in departures(Pairing(calls(now), calls(before), seconds))]
+
+
+@pytest.mark.parametrize(
+    ("before", "now", "said"),
+    [
+        ("return=1", "return=2", "returned 2, not 1"),
+        ("return.fee=1", "return=None", "returned None, not an object"),
+        ("return[]=2", "return[]=0", "returned a value of length 0, not 2"),
+        ("return.to=#0a", "return.to=#0b", "returned another text in `to`"),
+        ("return=None cart.sum=4", "return=None", "left `cart.sum` as 0, not 4"),
+        ("return=2024-03-04T10:00:00", "return=2024-03-04T12:00:00", "returned 2024-03-04T12"),
+        ("return=2024-03-04T10:00:00", "return=2024-03-04T11:00:04", None),
+        ("return=1800000000000", "return=1800003601000", None),
+        ("return=1.50", "return=1.5", None),
+        ("return=0.30000000000000004", "return=0.30000000000000009", None),
+        ("return[]=1 return.a=1", "return[]=2 return.a=1 return.b=2", None),
+        ("return.port=40001", "return.port=40002", None),
+        ("return=~", "return=3", None),
+    ],
+)
+def test_a_result_differs_only_where_two_healthy_runs_would_agree(before, now, said):
+    found = differences(*(f">0 - cart.sum=0; <0 {left}" for left in (before, now)))
+    assert len(found) == bool(said)
+    assert all(each.startswith(f"with the same arguments, outer {said}") for each in found)
+
+
+@pytest.mark.parametrize(
+    ("now", "said"),
+    [
+        (">0 -; >1 2 n=1; <1 return=3; <0 return=6", "with the same arguments, inner returned 3"),
+        (">0 -; >1 2 n=5; <1 return=10; <0 return=20", "inner was given `n` as 5, not 1"),
+        (">0 -; >1 2 n=1", "inner raised, where with the same arguments it returned"),
+        (">0 -; <0 return=4", "outer no longer calls inner"),
+    ],
+)
+def test_only_the_call_where_a_difference_began_is_named(now, said):
+    [found] = differences(">0 -; >1 2 n=1; <1 return=2; <0 return=4", now)
+    assert found.startswith(said)
+
+
+def test_a_call_that_was_added_does_not_put_the_others_out_of_step():
+    before = ">1 - n=1; <0 return=2; >1 - n=2; <1 return=4"
+    assert not differences(
+        before, ">1 - n=9; <0 return=18; >1 - n=1; <1 return=2; >1 - n=2; <2 return=4"
+    )
+
+
+def test_lines_that_cannot_be_read_cost_only_themselves():
+    [call] = calls(">[REDACTED]; >9 -; <0 return=1; <7; >1 - n=1; ; <2 return=2")
+    assert (call.name, call.left) == ("inner", {"return": "2"})
+
+
+SHOP = """\
+import secrets
+
+LABEL = "Order"
+
+class Order:
+    def __init__(self, cents):
+        self.cents = cents
+        self.code = secrets.token_hex(2) + "-" + secrets.token_hex(2)
+        self.label = LABEL
+
+def rebate(order):
+    order.cents -= order.cents // 10
+
+def levy(cents):
+    return cents + cents // 5
+
+def rounded(cents):
+    return cents - cents % 5
+
+def total(cents):
+    order = Order(cents)
+    rebate(order)
+    return rounded(levy(order.cents))
+"""
+TESTS = """\
+import pytest
+import shop
+
+@pytest.mark.parametrize("cents", range(5))
+def test_trifles(cents):
+    assert shop.total(cents) == 0
+
+def test_total():
+    assert shop.total(1018) == 1100
+"""
+REWRITTEN = {
+    "rebate": ("-= order.cents // 10", "-= int(order.cents / 10)", "-= round(order.cents / 10)"),
+    "levy": ("cents + cents // 5", "cents * 6 // 5", "cents // 5 * 6"),
+    "rounded": ("cents - cents % 5", "cents // 5 * 5", "cents // 5 * 4"),
+}
+
+
+@pytest.mark.parametrize("guilty", REWRITTEN)
+def test_among_rewritten_functions_the_one_that_answers_otherwise_leads(tmp_path, guilty):
+    recorded(tmp_path, {"shop.py": SHOP, "tests/test_shop.py": TESTS})
+    edited = SHOP.replace('"Order"', '"Sale"')
+    for name, (old, alike, wrong) in REWRITTEN.items():
+        edited = edited.replace(old, wrong if name == guilty else alike)
+    [diagnostic] = explained(recorded(tmp_path, {"shop.py": edited})).items
+    first = diagnostic.suspects[0]
+    assert first.function == guilty
+    assert f"with the same arguments, {guilty} " in " ".join(first.reasons)
+    assert diagnostic.contrast.differences[0].statement.startswith(
+        f"A call differs: with the same arguments, {guilty} "
+    )
+
+
+def test_an_edited_test_leads_when_the_edited_product_does_as_before(tmp_path):
+    recorded(tmp_path, {"shop.py": SHOP, "tests/test_shop.py": TESTS})
+    files = {
+        "shop.py": SHOP.replace(*REWRITTEN["levy"][:2]),
+        "tests/test_shop.py": TESTS.replace("1100", "1105"),
+    }
+    [diagnostic] = explained(recorded(tmp_path, files)).items
+    assert diagnostic.suspects[0].function == "test_total"
