@@ -1,0 +1,5 @@
+import sys
+
+from payroll.cli import main
+
+sys.exit(main())
