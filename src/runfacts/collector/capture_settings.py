@@ -1,12 +1,13 @@
 """The `[capture]` table. The recorder hands it to each process as JSON in `RUNFACTS_CAPTURE`."""
 
+from dataclasses import replace
 from difflib import get_close_matches
 from typing import Annotated
 
 from pydantic import AfterValidator, Field, NonNegativeInt, StringConstraints
 
 from runfacts.capture.integrations import SOURCES
-from runfacts.settings import Section
+from runfacts.settings import Section, Settings
 
 
 def _known_source(name: str) -> str:
@@ -33,3 +34,9 @@ class CaptureSettings(Section):
     mask: list[str] = []
     # The browser to launch when Playwright's own is not installed.
     chromium: str | None = None
+
+
+def without_capture_of(settings: Settings, *sources: str) -> Settings:
+    capture = settings.section("capture", CaptureSettings)
+    table = capture.model_dump() | {"disable": [*capture.disable, *sources]}
+    return replace(settings, tables=settings.tables | {"capture": table})

@@ -13,6 +13,7 @@ from typing import Self
 from runfacts.bundles.records import Outcome
 from runfacts.bundles.store import Store
 from runfacts.cancellation import Cancellation
+from runfacts.collector.capture_settings import without_capture_of
 from runfacts.collector.recorder.invocation import Invocation, Recorded
 from runfacts.collector.recorder.observers import configured_observers
 from runfacts.collector.recorder.recording import record
@@ -115,7 +116,8 @@ class Lab:
             invocation = replace(invocation, timeout_seconds=timeout_seconds, cancel=self.cancel)
             if adjust:
                 invocation = adjust(invocation, workspace)
-            settings = self._settings or _settings_in(workspace.root)
+            # No trial is judged by its sampled calls, and it is quicker without them.
+            settings = without_capture_of(self._settings or _settings_in(workspace.root), "calls")
             recorded = record(
                 invocation,
                 self.store,

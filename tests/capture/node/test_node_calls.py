@@ -326,6 +326,14 @@ def test_sampling_stops_once_the_allowance_is_spent(tmp_path):
     assert run.records(FunctionsRun, "test/a.js::59")
 
 
+def test_the_processes_of_a_run_share_one_allowance(tmp_path):
+    spend = "fs.appendFileSync(`${process.env.RUNFACTS_CHANNEL}.calls`, Buffer.alloc(1e4));"
+    code = f"const fs = require('fs'); it('first', () => {{ double(1); {spend} }});"
+    run = recorded(tmp_path, shop_test(f"{code} it('second', () => {{ double(2); }});"))
+    assert run.records(CallsSampled, "test/a.js::first")
+    assert not run.records(CallsSampled, "test/a.js::second")
+
+
 DOUBLES = "it('doubles', () => { double(1); });"
 
 

@@ -33,15 +33,24 @@ class Departure:
 
     @property
     def is_doubtful(self) -> bool:
-        """A call may have been inlined, and a number with many digits may be a clock's."""
-        is_measured = bool(self.mismatches) and all(each.is_measured for each in self.mismatches)
-        return is_measured or self.kind == "skipped"
+        """A call that is no longer made may only have been inlined."""
+        is_faint = bool(self.mismatches) and all(each.is_faint for each in self.mismatches)
+        return is_faint or self.kind == "skipped"
 
     @property
     def marks(self) -> set[Mark]:
         """What it has in common with the same difference in another step."""
         names = [each.name for each in self.mismatches] or [(self.skipped or self.call).name]
         return {(self.kind, *self.call.function, name) for name in names}
+
+    @property
+    def only_lengthens(self) -> bool:
+        return bool(self.mismatches) and all(each.is_longer for each in self.mismatches)
+
+    def is_ambient(self, common: Set[Mark]) -> bool:
+        """Another text or a longer table that passing steps have too seldom accounts for more."""
+        mild = [each.now.startswith("#") or each.is_longer for each in self.mismatches]
+        return bool(mild) and all(mild) and self.marks <= common
 
     def __str__(self) -> str:
         name = self.call.name
@@ -69,23 +78,23 @@ def departures(pairing: Pairing, common: Set[Mark] = frozenset()) -> list[Depart
     found: list[Departure] = []
     # Each departure that could lead to others, and each pair of values, with where it began.
     sure: list[tuple[Departure, Departure]] = []
-    origins: dict[tuple[str, str], Departure] = {}
+    origins: dict[tuple[str, ...], Departure] = {}
     for each in sorted(every_departure(pairing, common), key=lambda e: (e.time, -e.call.start)):
-        fresh = tuple(m for m in each.mismatches if m.values not in origins)
-        carried = [origins[m.values] for m in each.mismatches if m.values in origins]
-        if each.kind == "left" and fresh:
-            carried = []
-        causes = (origin for earlier, origin in reversed(sure) if _follows(each, earlier))
-        origin = next(reversed(carried), None) or next(causes, None)
+        fresh = tuple(m for m in each.mismatches if m.trail not in origins)
+        carried = [origins[m.trail] for m in each.mismatches if m.trail in origins]
+        causes = [origin for earlier, origin in sure if _follows(each, earlier)]
+        if fresh:
+            carried = (causes or carried) if each.kind == "given" else []
+        origin = next(reversed(carried or causes), None)
         if origin is None:
             found.append(origin := replace(each, mismatches=fresh, spread=set()))
-        origins |= dict.fromkeys((mismatch.values for mismatch in fresh), origin)
+        origins |= dict.fromkeys((mismatch.trail for mismatch in fresh), origin)
         origin.spread.update(mismatch.values for mismatch in fresh)
-        if not (each.is_doubtful or _is_ambient(each, common)):
+        if not (each.is_doubtful or each.is_ambient(common)):
             sure.append((each, origin))
             if each.kind == "given":
-                results = (m.values for m in pairing.left_otherwise(each.call))
-                origin.spread.update(values for values in results if values not in origins)
+                results = pairing.left_otherwise(each.call)
+                origin.spread.update(m.values for m in results if m.trail not in origins)
     return found
 
 
@@ -94,7 +103,7 @@ def every_departure(pairing: Pairing, common: Set[Mark] = frozenset()) -> Iterat
         if given := pairing.given_otherwise(call):
             raiser = _raiser_before(call, pairing) if _is_an_error(given[0], call) else None
             yield (first := Departure("given", call, call.start, tuple(given), raiser=raiser))
-            if not _is_ambient(first, common):
+            if not first.is_ambient(common):
                 continue
         end = call.end + 0.5
         if (call.left is None) != (twin.left is None):
@@ -103,12 +112,6 @@ def every_departure(pairing: Pairing, common: Set[Mark] = frozenset()) -> Iterat
             yield Departure("left", call, end, tuple(left))
         if skipped := pairing.no_longer_made_by(call):
             yield Departure("skipped", call, skipped[1], skipped=skipped[0])
-
-
-def _is_ambient(departure: Departure, common: Set[Mark]) -> bool:
-    """Another text, which passing steps have too, seldom accounts for what comes after it."""
-    texts = [each.now.startswith("#") for each in departure.mismatches]
-    return bool(texts) and all(texts) and departure.marks <= common
 
 
 def _is_an_error(mismatch: Mismatch, call: Call) -> bool:

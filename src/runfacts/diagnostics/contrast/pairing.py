@@ -29,14 +29,14 @@ class Pairing:
 
     def given_otherwise(self, call: Call) -> list[Mismatch]:
         found = self._differ(call, call.given, self.twins[call].given)
-        return [each for each in found if not each.is_measured]
+        return [each for each in found if not each.is_faint]
 
     def left_otherwise(self, call: Call) -> list[Mismatch]:
-        """A number with many digits counts only if no such number differed in the arguments."""
+        """A faint difference counts only if there was none in the arguments."""
         twin = self.twins[call]
         is_exact = not self._differ(call, call.given, twin.given)
         found = self._differ(call, call.outcome, twin.outcome)
-        return [each for each in found if is_exact or not each.is_measured]
+        return [each for each in found if is_exact or not each.is_faint]
 
     def no_longer_made_by(self, call: Call) -> tuple[Call, float] | None:
         """The first call that its twin made, of a function that nothing inside it calls now.

@@ -36,6 +36,24 @@ class Mismatch:
         return self.now, self.before
 
     @property
+    def trail(self) -> tuple[str, ...]:
+        """What it is known by when it is passed on. Small values meet by chance, so need a name."""
+        is_small = all(len(scalar) < 3 or scalar.isalpha() for scalar in self.values)
+        return (*self.values, self.name) if is_small else self.values
+
+    @property
+    def is_longer(self) -> bool:
+        is_length = self.path.endswith("[]") and (self.now + self.before).isdecimal()
+        return is_length and (len(self.now), self.now) > (len(self.before), self.before)
+
+    @property
+    def is_faint(self) -> bool:
+        """Whether it may well be no difference: 1.50 for 1.5, or two readings of a clock."""
+        with suppress(ArithmeticError):
+            return self.is_measured or Decimal(self.now) == Decimal(self.before)
+        return False
+
+    @property
     def is_measured(self) -> bool:
         """Whether both use every digit, as readings of a clock or of a random source do."""
         return all(_MANY_DIGITS.fullmatch(scalar) for scalar in (self.now, self.before))
@@ -96,4 +114,4 @@ def _numbers_may_be_alike(now: str, before: str, seconds_between: float) -> bool
     moved = (abs((later - earlier) / unit - seconds_between) for unit in (1, 1000))
     is_clock = min(later, earlier) > 1e9 and min(moved) <= _SLACK_SECONDS
     is_rounding = Mismatch("", now, before).is_measured and math.isclose(later, earlier)
-    return is_clock or is_rounding or Decimal(now) == Decimal(before)
+    return is_clock or is_rounding

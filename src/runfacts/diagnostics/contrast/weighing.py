@@ -20,13 +20,15 @@ _VALUE = re.compile(
 def weighed(
     departures: list[Departure], background: Background, failure: Failure
 ) -> dict[Departure, float]:
-    """The first few, in order of time, each with a weight from 0 to 1."""
+    """The first few that are unlike, in order of time, each with a weight from 0 to 1."""
     weights, rest = {}, 1.0
-    first = departures[:_MOST_DEPARTURES]
-    shown = [each for each in first if _reaches_the_check(each, failure)]
+    unlike = {frozenset(each.marks): each for each in reversed(departures)}.values()
+    first = [each for each in departures if each in unlike][:_MOST_DEPARTURES]
+    showing = {frozenset(each.marks) for each in departures if _reaches_the_check(each, failure)}
+    shown = [each for each in first if each.marks in showing]
     for departure in first:
         share = _ALSO_IN_PASSING_STEPS if background.shows(departure) else 1
-        share *= _DOUBTFUL if departure.is_doubtful else 1
+        share *= _DOUBTFUL if departure.is_doubtful or departure.is_ambient(background.marks) else 1
         if shown:
             share = (1 + share) / 2 if departure in shown else share * _NOT_THE_ONE_SHOWN
         weights[departure] = rest * share

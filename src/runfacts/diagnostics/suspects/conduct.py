@@ -72,7 +72,8 @@ class Conduct:
         time = max(first.departure.time, weightiest.departure.time)
         calls = self._edited_calls.items()
         early = {each for call, each in calls if call.start <= time}
-        return {each for _, each in calls} - early
+        direct = (b for b in self.blames if b.closeness == _DIRECT and b.weight > _TELLING / 2)
+        return {each for _, each in calls} - early - {blame.definition for blame in direct}
 
     @property
     def clears_the_product(self) -> bool:
@@ -94,16 +95,24 @@ class Conduct:
                 if is_inner and self._changes[definition].is_new:
                     used |= definition.names
                     yield definition, _DIRECT
-                elif is_inner or not is_edited:
-                    yield definition, _NEARBY if is_inner else _UNSEEN
+                elif is_inner:
+                    yield definition, _NEARBY
+                elif not is_edited:
+                    # A caller that passed on the same arguments had little say in it.
+                    is_outer = departure.maker is not None and departure.maker.is_within(call)
+                    yield definition, _UNCHANGED if is_outer else _UNSEEN
         if departure.kind == "given" and self._has_another_default(departure):
             yield self._edited_calls[departure.call], _NEARBY
         for definition, change in self._changes.items():
-            if definition.kind != "function" and not is_test(definition.file):
-                if _edited_names(definition, change) & used:
-                    yield definition, _DIRECT
-                elif not is_edited:
-                    yield definition, _UNSEEN if is_code(definition.file) else _NEARBY
+            if definition.kind == "function" or is_test(definition.file):
+                continue
+            is_named = bool(_edited_names(definition, change) & used)
+            if is_code(definition.file) and is_named:
+                yield definition, _DIRECT
+            elif is_named or not is_edited:
+                # A row that was only added is most often harmless, but then little else shows.
+                matters = change.old_text.strip() or not (is_edited or departure.only_lengthens)
+                yield definition, _NEARBY if matters and not is_code(definition.file) else _UNSEEN
 
     def _has_another_default(self, departure: Departure) -> bool:
         callee = self._edited_calls.get(departure.call)

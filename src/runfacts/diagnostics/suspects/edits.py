@@ -9,7 +9,9 @@ from difflib import SequenceMatcher
 from runfacts.diagnostics.wording import shortened
 
 _TOKEN = re.compile(
-    r"""(?P<text>"[^"\n]*"|'[^'\n]*'|`[^`\n]*`)|(?P<note>(?:\#|//).*)|\w+|[-+*/%<>=!&|]+"""
+    r"""(?P<text>"[^"\n]*"|'[^'\n]*'|`[^`\n]*`)|(?P<note>(?:\#|//).*)"""
+    # A script's regular expression, a word, or an operator.
+    r"|/\^(?:\\.|[^/\n]){1,200}/|\w+|[-+*/%<>=!&|]+"
 )
 _QUERY = re.compile(
     r"\b(?:SELECT|INSERT|UPDATE|DELETE|FROM|WHERE|JOIN|AND|OR|BY|LIMIT|SET|VALUES)\b"

@@ -29,6 +29,9 @@ _IMPLIED = {
     "list(": "iter", "sorted(": "lt", "assertEqual(": "eq", "In(": "contains",
 }  # fmt: skip
 _BARE_STRING = ("(", "r(", "()", "r()")
+_SCRIPT_CLASS = re.compile(
+    r"(?:export (?:default )?)?(?:abstract )?class (?!extends\b)([\w$]+).*\{"
+)
 _PYTHON_HEADER = re.compile(r"(?:async\s+)?(def|class)\s+(\w+)")
 _PYTHON_TEXT = re.compile(
     r"""\"{3}(?:[^\\"]+|\\.|"(?!""))*+\"{3} | '{3}(?:[^\\']+|\\.|'(?!''))*+'{3}
@@ -163,13 +166,18 @@ class Outline:
             brackets += count("(") + count("[") + count("{") - count(")") - count("]") - count("}")
 
     def _add_indented(self, starts: Mapping[int, str]) -> None:
-        for start, name in sorted(starts.items()):
+        headers = enumerate(map(_SCRIPT_CLASS.match, self._lines), 1)
+        classes = [(number, header[1], True) for number, header in headers if header]
+        functions = [(number, name, False) for number, name in starts.items()]
+        # A class on one line may hold a method, and comes before it.
+        for start, name, is_class in sorted(classes + functions, key=lambda each: each[0]):
             if name == MODULE or (name.startswith("<") and self.at(start) is not self._module):
                 continue
             end = start
             while end < len(self._lines) and self._continues(self._lines[end], start):
                 end += 1
-            self._claim(Definition(self._module.file, name, start), start, end)
+            kind: Literal["class", "function"] = "class" if is_class else "function"
+            self._claim(Definition(self._module.file, name, start, kind), start, end)
 
     def _continues(self, line: str, start: int) -> bool:
         opening = self._lines[start - 1]

@@ -70,6 +70,14 @@ def polluters(
                     _frame(test),
                 )
                 break
+        else:
+            # What it writes through a name of its own may be shared all the same, as from a cache.
+            writes = _writes(test.text, used) if test in edited else ()
+            if name := next((name for _, name, is_rebinding in writes if not is_rebinding), None):
+                reason = (
+                    f"was edited, ran earlier, and changes `{name}`, which the step's code uses"
+                )
+                yield Circumstance(_theory(step, name), Standing.LIKELY, reason, _frame(test))
 
 
 def _frame(test: Definition) -> Frame:

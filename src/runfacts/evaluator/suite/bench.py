@@ -9,7 +9,7 @@ from pathlib import Path
 
 from runfacts.bundles.records import Output
 from runfacts.bundles.store import Store
-from runfacts.collector.capture_settings import CaptureSettings
+from runfacts.collector.capture_settings import without_capture_of
 from runfacts.collector.environments.bindings import resolve_bindings
 from runfacts.collector.environments.settings import SECRET_PREFIX, Secret
 from runfacts.collector.recorder.invocation import Invocation
@@ -27,7 +27,6 @@ from runfacts.experiments.trials import Lab
 from runfacts.experiments.workspace import Workspace
 from runfacts.experiments.world import World
 from runfacts.problems import Undecided
-from runfacts.settings import Settings
 
 # What only a diagnosis needs. A deciding run is quicker, and less disturbed, without.
 _DETAIL = ("functions", "caught", "locals", "database", "files", "state", "config", "logging")
@@ -56,7 +55,7 @@ class Bench:
         self._passed = {*hearing.submission.pass_env, *hearing.rules.pass_env}
         self._plain, self._detailed = (
             cleanup.enter_context(Lab(self.store, store_path, settings, hearing.cancellation))
-            for settings in (_plain(hearing.settings), hearing.settings)
+            for settings in (without_capture_of(hearing.settings, *_DETAIL), hearing.settings)
         )
 
     def can_narrow(self, tests: Sequence[Result]) -> bool:
@@ -156,12 +155,6 @@ class Bench:
         named = [Path(value) for value in values if value.startswith("/")]
         private = [hearing.home.path, self._store_path, asked.hidden]
         return Sandbox(hidden=[Path(each) for each in private if each], readable=named)
-
-
-def _plain(settings: Settings) -> Settings:
-    capture = settings.section("capture", CaptureSettings)
-    table = capture.model_dump() | {"disable": [*capture.disable, *_DETAIL]}
-    return replace(settings, tables=settings.tables | {"capture": table})
 
 
 def _package_folders(base: Tree) -> Iterator[str]:

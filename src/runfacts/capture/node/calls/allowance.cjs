@@ -1,9 +1,12 @@
 // Bounds the time that sampling calls may take from the program. All times are in milliseconds.
 'use strict';
 
-const { guarded } = require('../options.cjs');
+const { appendFileSync, statSync } = require('node:fs');
+const { guarded, variables } = require('../options.cjs');
 
-const [FREE, SHARE_OF_TIME, MOST_IN_A_STEP] = [1250, 0.03, 250];
+const [FREE, SHARE_OF_TIME, MOST_IN_A_STEP] = [2000, 0.03, 250];
+// A runner may start a process for each file, so they share the free part, through a file's length.
+const [POOL, EACH_BYTE] = [`${variables.RUNFACTS_CHANNEL}.calls`, 10];
 // What V8 spends on calling us, which no clock of ours sees.
 const EACH_CALL = 0.05;
 
@@ -15,6 +18,7 @@ const began = elapsed();
 const total = { elapsed: 0, processor: 0 };
 let running;
 let beforeStep = 0;
+let [drawn, drawnByOthers] = [0, 0];
 
 function mark() {
   const { user, system } = cpuUsage();
@@ -45,7 +49,20 @@ function charged(action) {
   });
 }
 
-const left = () => FREE + SHARE_OF_TIME * (elapsed() - began) - spent();
+const overdraft = () => spent() - SHARE_OF_TIME * (elapsed() - began);
+const left = () => FREE - drawnByOthers - overdraft();
+
+/** Where the pool cannot be written, as in a sandbox, the process has the free part to itself. */
+function settlePool() {
+  const bytes = Math.max(0, Math.floor((overdraft() - drawn) / EACH_BYTE));
+  try {
+    appendFileSync(POOL, Buffer.alloc(bytes));
+    drawn += bytes * EACH_BYTE;
+    drawnByOthers = statSync(POOL).size * EACH_BYTE - drawn;
+  } catch {
+    drawnByOthers = 0;
+  }
+}
 
 /** A step that has begun may overdraw, but not by so much that its timeout would notice. */
 const leftInStep = () => MOST_IN_A_STEP - (spent() - beforeStep);
@@ -54,4 +71,4 @@ function beginStep() {
   beforeStep = spent();
 }
 
-module.exports = { charged, mark, chargeSince, left, leftInStep, beginStep };
+module.exports = { charged, mark, chargeSince, settlePool, left, leftInStep, beginStep };

@@ -123,8 +123,9 @@ function start() {
 
 /** For a whole step, as a part of its calls would compare with nothing. */
 const decide = charged((isWanted) => {
-  if (isWanted && !hasStarted) start();
-  turn(isWanted && prepare(allowance.left));
+  allowance.settlePool();
+  if (isWanted && !hasStarted && allowance.left() > 0) start();
+  turn(isWanted && hasStarted && prepare(allowance.left));
   allowance.beginStep();
 });
 
