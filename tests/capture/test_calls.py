@@ -156,7 +156,7 @@ def test_past_its_allowance_whole_steps_go_without(tmp_path):
         import runfacts, shop
         from runfacts.capture.functions import calls
         with runfacts.step("within"):
-            calls._sampling.spent = 1e6
+            calls._sampling.spent = 10**15
             shop.price(1)
         with runfacts.step("past"):
             shop.price(1)

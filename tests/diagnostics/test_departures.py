@@ -31,9 +31,10 @@ def differences(before, now, seconds=HOUR):
         ("return=2024-03-04T10:00:00", "return=2024-03-04T12:00:00", "returned 2024-03-04T12"),
         ("return=2024-03-04T10:00:00", "return=2024-03-04T11:00:04", None),
         ("return=1800000000000", "return=1800003601000", None),
-        ("return=1.50", "return=1.5", None),
+        ("return=1.50", "return=1.5", "returned 1.5, not 1.50"),
+        ("return[]=1 return.a=1", "return[]=1 return.b=1", "returned `a` as absent"),
         ("return=0.30000000000000004", "return=0.30000000000000009", None),
-        ("return[]=1 return.a=1", "return[]=2 return.a=1 return.b=2", None),
+        ("return[]=1 return.a=1", "return[]=2 return.a=1 return.b=2", "returned a value of"),
         ("return.port=40001", "return.port=40002", None),
         ("return=~", "return=3", None),
     ],
@@ -49,8 +50,9 @@ def test_a_result_differs_only_where_two_healthy_runs_would_agree(before, now, s
     [
         (">0 -; >1 2 n=1; <1 return=3; <0 return=6", "with the same arguments, inner returned 3"),
         (">0 -; >1 2 n=5; <1 return=10; <0 return=20", "inner was given `n` as 5, not 1"),
-        (">0 -; >1 2 n=1", "inner raised, where with the same arguments it returned"),
+        (">0 -; >1 2 n=1", "inner did not return, as it did with the same"),
         (">0 -; <0 return=4", "outer no longer calls inner"),
+        (">0 -; >1 2 n=1; <1 return=2; >1 2 n=1; <2 return=2; <0 return=4", "outer called inner"),
     ],
 )
 def test_only_the_call_where_a_difference_began_is_named(now, said):

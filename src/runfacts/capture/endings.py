@@ -16,12 +16,18 @@ from typing import Any
 from runfacts.capture import channel, context, exceptions, options, steps, telemetry
 from runfacts.capture.guard import guarded
 
+_at_the_limit: list[Callable[[], object]] = []
 _last_words: list[Callable[[], object]] = []
 
 
 def before_exit(callback: Callable[[], object]) -> None:
     """Call `callback` as the process ends, also by `os._exit`, while evidence can still be sent."""
     _last_words.append(guarded(callback))
+
+
+def before_time_is_up(callback: Callable[[], object]) -> None:
+    """Call `callback` when the recorder is about to end the command at its time limit."""
+    _at_the_limit.append(guarded(callback))
 
 
 def start() -> None:
@@ -60,6 +66,8 @@ def _record_stacks(_number: int, interrupted: FrameType | None) -> None:
                 fate="failed_step",
                 phase=phase,
             )
+    for callback in _at_the_limit:
+        callback()
     channel.flush()
 
 

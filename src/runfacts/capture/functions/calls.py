@@ -3,11 +3,10 @@
 from __future__ import annotations
 
 import sys
-from time import perf_counter
 from types import FrameType, SimpleNamespace
 from typing import Any, TypeVar
 
-from runfacts.capture import options
+from runfacts.capture import clock, interruptions, options
 from runfacts.capture.functions.hits import Latch
 from runfacts.capture.functions.leaves import leaves
 from runfacts.capture.guard import report_fault
@@ -19,7 +18,7 @@ T = TypeVar("T")
 _CALLS_OF_EACH, _MOST_EVENTS = 8, 800
 # So many later calls may pass while a sampled one is open. It may have ended by an exception.
 _PATIENCE = 50
-_FREE_SECONDS, _SHARE_OF_TIME = 0.5, 0.03
+_FREE_NANOSECONDS, _SHARE_OF_TIME = 500_000_000, 0.03
 _FARTHEST_CALLER = 40
 _VARIADIC, _GENERATOR = (0x04, 0x08), 0x20 | 0x200
 _ENABLED = options.enabled("calls") and options.enabled("locals")
@@ -47,8 +46,8 @@ class _Sampling:
     def __init__(self) -> None:
         self.log = Log()
         self.is_on = _ENABLED
-        self.began = perf_counter()
-        self.spent = 0.0
+        self.began = clock.now()
+        self.spent = 0
 
 
 _sampling = _Sampling()
@@ -61,14 +60,21 @@ def take() -> Log:
 
 def decide() -> None:
     """For a whole step or request, as a part of its calls would compare with nothing."""
-    allowed = _FREE_SECONDS + _SHARE_OF_TIME * (perf_counter() - _sampling.began)
+    allowed = _FREE_NANOSECONDS + _SHARE_OF_TIME * (clock.now() - _sampling.began)
     _sampling.is_on = _ENABLED and _sampling.spent < allowed
+
+
+def stop() -> None:
+    _sampling.is_on = False
 
 
 class Sampler(Latch):
     """Of one function. While `due`, it calls `enter`; while `open`, its returns call `leave`."""
 
     __slots__ = ("_count", "_label", "_log", "_most", "_unfinished", "open")
+
+    # A finalizer may call a function at exit, after this module's own names are gone.
+    _shared = _sampling
 
     def __init__(self, label: str) -> None:
         self.due, self.open = True, False
@@ -83,11 +89,11 @@ class Sampler(Latch):
         return SimpleNamespace, (), {"due": False, "open": False}
 
     def enter(self, depth: int = 1) -> None:
-        log = _sampling.log
+        log, is_on = self._shared.log, self._shared.is_on
         if self._log is not log:
             self._log, self._count, self._unfinished = log, 0, {}
         self._count += 1
-        if self._count <= self._most and _sampling.is_on and len(log.events) < _MOST_EVENTS:
+        if is_on and self._count <= self._most and len(log.events) < _MOST_EVENTS:
             _timed(self._entered, sys._getframe(depth), log)
         elif self._unfinished and self._count < _PATIENCE:
             # A call that raised has left its frame's id behind, and this frame may have it now.
@@ -96,7 +102,7 @@ class Sampler(Latch):
             self.due = self.open = False
 
     def leave(self, value: T, depth: int = 1) -> T:
-        if self._log is not _sampling.log:
+        if self._log is not self._shared.log:
             self.open = False
         elif id(frame := sys._getframe(depth)) in self._unfinished:
             _timed(self._left, frame, value)
@@ -139,14 +145,15 @@ class Sampler(Latch):
 
 
 def _timed(note: Any, frame: FrameType, subject: object) -> None:
-    began = perf_counter()
+    began = clock.now()
     try:
         note(frame, subject)
-    except RuntimeError:
-        return  # The stack is full, or another thread changed a container as it was read.
+    except RuntimeError as error:
+        # The stack is full, or another thread changed a container as it was read.
+        interruptions.pass_on(error)
     except Exception as error:
         report_fault("sampling calls", error)
-    _sampling.spent += perf_counter() - began
+    _sampling.spent += clock.now() - began
 
 
 def _caller(frame: FrameType) -> str | None:

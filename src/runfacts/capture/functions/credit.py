@@ -58,6 +58,7 @@ def start() -> None:
     steps.on_step_end(_send_step)
     telemetry.request_listeners.append(guarded(_on_request))
     endings.before_exit(_send_everything)
+    endings.before_time_is_up(_send_everything)
     os.register_at_fork(after_in_child=_forget_parent)
     telemetry.panel_status("provenance", "functions")
 
@@ -134,6 +135,7 @@ def _send_everything() -> None:
     for step in tuple(context.open_steps):
         _send_step(step)
     send_outside(context.home())
+    calls.stop()
 
 
 def _forget_parent() -> None:

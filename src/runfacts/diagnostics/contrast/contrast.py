@@ -14,6 +14,7 @@ from runfacts.diagnostics.case import Case
 from runfacts.diagnostics.contrast.activity import Activity, read_activities
 from runfacts.diagnostics.contrast.background import Background
 from runfacts.diagnostics.contrast.departures import Departure, departures
+from runfacts.diagnostics.contrast.effects import other_effects
 from runfacts.diagnostics.contrast.history import EarlierRun, History
 from runfacts.diagnostics.contrast.pairing import Pairing
 from runfacts.diagnostics.contrast.samples import read_samples
@@ -87,9 +88,10 @@ class Contrast:
     @cached_property
     def departures(self) -> dict[Departure, float]:
         """With the weight of each."""
-        if self.pairing is None:
+        if self.pairing is None or self.before is None:
             return {}
-        found = departures(self.pairing, self.background.marks)
+        effects = other_effects(self.pairing, self.now, self.before)
+        found = departures(self.pairing, self.background.marks, effects)
         return weighed(found, self.background, self.failure)
 
     @property

@@ -1,6 +1,6 @@
 """Where a failing step's calls part from those of its last pass."""
 
-from collections.abc import Iterator, Set
+from collections.abc import Iterable, Iterator, Set
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
@@ -8,6 +8,7 @@ from runfacts.diagnostics.contrast.pairing import Pairing
 from runfacts.diagnostics.contrast.samples import Call
 from runfacts.diagnostics.contrast.scalars import Mismatch
 
+Kind = Literal["given", "left", "raised", "returned", "skipped", "repeated", "acted", "queried"]
 Mark = tuple[str, ...]
 
 
@@ -15,12 +16,14 @@ Mark = tuple[str, ...]
 class Departure:
     """A call that was given something else, or that did something else with the same."""
 
-    kind: Literal["given", "left", "raised", "returned", "skipped"]
+    kind: Kind
     call: Call
     time: float
     mismatches: tuple[Mismatch, ...] = ()
     # The earlier call that it no longer makes.
     skipped: Call | None = None
+    # What it did more or less often, in words.
+    deed: str | None = None
     # Where the exception that it was given came from.
     raiser: Call | None = None
     # The values that differ from here on because of it, each as it is and as it was.
@@ -33,9 +36,9 @@ class Departure:
 
     @property
     def is_doubtful(self) -> bool:
-        """A call that is no longer made may only have been inlined."""
+        """A harmless edit often inlines a call, repeats one, or merges queries."""
         is_faint = bool(self.mismatches) and all(each.is_faint for each in self.mismatches)
-        return is_faint or self.kind == "skipped"
+        return is_faint or self.kind in ("skipped", "repeated", "queried")
 
     @property
     def marks(self) -> set[Mark]:
@@ -56,9 +59,12 @@ class Departure:
         name = self.call.name
         if self.skipped:
             return f"{name} no longer calls {self.skipped.name}"
-        if not self.mismatches:
-            other = "returned" if self.kind == "raised" else "raised"
-            return f"{name} {self.kind}, where with the same arguments it {other}"
+        if self.deed:
+            return f"{name} {self.deed}"
+        if self.kind == "raised":
+            return f"{name} did not return, as it did with the same arguments"
+        if self.kind == "returned":
+            return f"{name} returned, where with the same arguments it raised"
         first = self.mismatches[0]
         path, subject = first.path.removesuffix("[]"), f"{name} was given"
         if self.kind == "left":
@@ -73,13 +79,16 @@ class Departure:
         return f"{subject} {f'`{path}` as ' if path else ''}{now}, not {before}"
 
 
-def departures(pairing: Pairing, common: Set[Mark] = frozenset()) -> list[Departure]:
+def departures(
+    pairing: Pairing, common: Set[Mark] = frozenset(), more: Iterable[Departure] = ()
+) -> list[Departure]:
     """In order of time. One that only carries an earlier one further adds to that one's spread."""
     found: list[Departure] = []
     # Each departure that could lead to others, and each pair of values, with where it began.
     sure: list[tuple[Departure, Departure]] = []
     origins: dict[tuple[str, ...], Departure] = {}
-    for each in sorted(every_departure(pairing, common), key=lambda e: (e.time, -e.call.start)):
+    every = [*every_departure(pairing, common), *more]
+    for each in sorted(every, key=lambda e: (e.time, -e.call.start)):
         fresh = tuple(m for m in each.mismatches if m.trail not in origins)
         carried = [origins[m.trail] for m in each.mismatches if m.trail in origins]
         causes = [origin for earlier, origin in sure if _follows(each, earlier)]
@@ -90,7 +99,8 @@ def departures(pairing: Pairing, common: Set[Mark] = frozenset()) -> list[Depart
             found.append(origin := replace(each, mismatches=fresh, spread=set()))
         origins |= dict.fromkeys((mismatch.trail for mismatch in fresh), origin)
         origin.spread.update(mismatch.values for mismatch in fresh)
-        if not (each.is_doubtful or each.is_ambient(common)):
+        is_ambient = (each if fresh or not carried else origin).is_ambient(common)
+        if not (each.is_doubtful or is_ambient):
             sure.append((each, origin))
             if each.kind == "given":
                 results = pairing.left_otherwise(each.call)
@@ -112,6 +122,8 @@ def every_departure(pairing: Pairing, common: Set[Mark] = frozenset()) -> Iterat
             yield Departure("left", call, end, tuple(left))
         if skipped := pairing.no_longer_made_by(call):
             yield Departure("skipped", call, skipped[1], skipped=skipped[0])
+        if repeated := pairing.made_more_often_by(call):
+            yield Departure("repeated", call, end, deed=f"called {repeated.name} more often")
 
 
 def _is_an_error(mismatch: Mismatch, call: Call) -> bool:
@@ -130,5 +142,8 @@ def _follows(later: Departure, earlier: Departure) -> bool:
     maker = later.maker
     if maker is None:
         return False
-    was_given = earlier.kind == "given" and (maker is earlier.call or maker.is_within(earlier.call))
-    return was_given or earlier.call.is_within(maker)
+    # A call whose own arguments are seen to be as before was not handed it.
+    may_have = later.kind == "given" or not maker.given
+    is_below = maker is earlier.call or (may_have and maker.is_within(earlier.call))
+    was_given = earlier.kind == "given" and is_below
+    return was_given or later.raiser is earlier.call or earlier.call.is_within(maker)

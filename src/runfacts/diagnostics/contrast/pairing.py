@@ -6,6 +6,8 @@ from functools import cached_property
 from runfacts.diagnostics.contrast.samples import Call, Leaves
 from runfacts.diagnostics.contrast.scalars import Mismatch, mismatches
 
+Function = tuple[str, str]
+
 # Capture samples this many calls of a function, so one with as many may have had more.
 _SAMPLED = 8
 _MOST_CALLS = 1_000
@@ -34,7 +36,7 @@ class Pairing:
     def left_otherwise(self, call: Call) -> list[Mismatch]:
         """A faint difference counts only if there was none in the arguments."""
         twin = self.twins[call]
-        is_exact = not self._differ(call, call.given, twin.given)
+        is_exact = all(each.only_gains for each in self._differ(call, call.given, twin.given))
         found = self._differ(call, call.outcome, twin.outcome)
         return [each for each in found if is_exact or not each.is_faint]
 
@@ -55,19 +57,32 @@ class Pairing:
             due = max(due, ends.get(earlier, due))
         return None
 
+    def made_more_often_by(self, call: Call) -> Call | None:
+        """A call that its twin made too, but fewer times."""
+        now, then = (_by_function(self._made.get(each, [])) for each in (call, self.twins[call]))
+        more = (f for f in then if len(then[f]) < len(now.get(f, ())))
+        return next((now[f][0] for f in more if len(self._earlier[f]) < _SAMPLED), None)
+
+    def called_as_before(self, function: Function) -> Call | None:
+        """Its first call, if it had as many, with the same arguments, and each returned."""
+        calls = self._calls.get(function, [])
+        is_whole = 0 < len(calls) == len(self._earlier.get(function, ())) < _SAMPLED
+        return calls[0] if is_whole and all(map(self._began_and_ended_alike, calls)) else None
+
     def as_before(self) -> Iterator[tuple[Call, bool]]:
         """The first call of each function whose calls all ended as before, and if they show how."""
         for function, calls in self._calls.items():
-            is_whole = len(calls) == len(self._earlier.get(function, ())) < _SAMPLED
-            if is_whole and all(map(self._is_as_before, calls)):
+            if self.called_as_before(function) and not any(map(self._did_otherwise, calls)):
                 yield calls[0], all(map(self._is_telling, calls))
 
-    def _is_as_before(self, call: Call) -> bool:
+    def _began_and_ended_alike(self, call: Call) -> bool:
         twin = self.twins.get(call)
-        if twin is None or call.left is None or twin.left is None:
-            return False
-        differs = self.given_otherwise(call) or self.left_otherwise(call)
-        return not (differs or self.no_longer_made_by(call))
+        has_returned = twin is not None and call.left is not None and twin.left is not None
+        return has_returned and not self.given_otherwise(call)
+
+    def _did_otherwise(self, call: Call) -> bool:
+        calls = self.no_longer_made_by(call) or self.made_more_often_by(call)
+        return bool(calls or self.left_otherwise(call))
 
     def _is_telling(self, call: Call) -> bool:
         alike = (call.left or {}).items() & (self.twins[call].left or {}).items()
@@ -90,7 +105,9 @@ class Pairing:
                     :_SAMPLED
                 ]:
                     if exactly:
-                        fits = not self._differ(call, call.given, other.given)
+                        fits = all(
+                            m.only_gains for m in self._differ(call, call.given, other.given)
+                        )
                     else:
                         is_in_step = is_whole or places[other] == places[call]
                         fits = is_in_step and self._have_one_caller(call, other)
@@ -111,8 +128,8 @@ class Pairing:
         return [each for each in found if call.name_of(each.path) not in self._unsteady]
 
 
-def _by_function(calls: list[Call]) -> dict[tuple[str, str], list[Call]]:
-    found: dict[tuple[str, str], list[Call]] = {}
+def _by_function(calls: list[Call]) -> dict[Function, list[Call]]:
+    found: dict[Function, list[Call]] = {}
     for call in calls:
         found.setdefault(call.function, []).append(call)
     return found

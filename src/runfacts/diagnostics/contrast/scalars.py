@@ -26,6 +26,8 @@ class Mismatch:
     path: str
     now: str
     before: str
+    # Of a mapping's length: that it has more fields, and has lost none.
+    only_gains: bool = False
 
     @property
     def name(self) -> str:
@@ -38,8 +40,7 @@ class Mismatch:
     @property
     def trail(self) -> tuple[str, ...]:
         """What it is known by when it is passed on. Small values meet by chance, so need a name."""
-        is_small = all(len(scalar) < 3 or scalar.isalpha() for scalar in self.values)
-        return (*self.values, self.name) if is_small else self.values
+        return (*self.values, self.name) if is_small(self.values) else self.values
 
     @property
     def is_longer(self) -> bool:
@@ -48,9 +49,9 @@ class Mismatch:
 
     @property
     def is_faint(self) -> bool:
-        """Whether it may well be no difference: 1.50 for 1.5, or two readings of a clock."""
+        """Whether it may well be no difference: one more field, 1.50 for 1.5, or a clock."""
         with suppress(ArithmeticError):
-            return self.is_measured or Decimal(self.now) == Decimal(self.before)
+            return self.only_gains or self.is_measured or Decimal(self.now) == Decimal(self.before)
         return False
 
     @property
@@ -59,21 +60,41 @@ class Mismatch:
         return all(_MANY_DIGITS.fullmatch(scalar) for scalar in (self.now, self.before))
 
 
+def is_small(scalars: tuple[str, ...]) -> bool:
+    return all(len(scalar) < 3 or scalar.isalpha() for scalar in scalars)
+
+
 def mismatches(now: Leaves, before: Leaves, seconds_between: float) -> list[Mismatch]:
-    """A path that only one side has is passed over, unless the other has `None` in its place."""
+    """A path that only one side has counts if it was renamed, or `None` is in its place."""
     found = []
     for path, scalar in now.items():
         earlier = before.get(path)
         if earlier is None and _is_nothing(scalar) and _has_parts(path, before):
             found.append(Mismatch(path, scalar, "an object"))
-        elif earlier and earlier != scalar and not _only_gained_keys(path, now, before):
+        elif earlier and earlier != scalar:
             is_steady = not _UNSTEADY_NAME.search(path.rpartition(".")[2])
             if is_steady and not _may_be_alike(scalar, earlier, seconds_between):
-                found.append(Mismatch(path, scalar, earlier))
-    for path in before.keys() - now.keys():
+                found.append(Mismatch(path, scalar, earlier, _only_gained_keys(path, now, before)))
+    for path in (path for path in before if path not in now):
+        holder, _, field = path.removesuffix("[]").rpartition(".")
         if _is_nothing(before[path]) and _has_parts(path, now):
             found.append(Mismatch(path, "an object", before[path]))
+        elif _was_renamed(holder, field, now, before):
+            found.append(Mismatch(f"{holder}.{field}", _ABSENT, "present"))
     return found
+
+
+def _was_renamed(holder: str, field: str, now: Leaves, before: Leaves) -> bool:
+    """Whether a mapping of the same size has lost the field, and has one that it had not."""
+    if now.get(f"{holder}[]", "") != before.get(f"{holder}[]"):
+        return False
+    fields, earlier = _fields(holder, now), _fields(holder, before)
+    return field in earlier - fields and bool(fields - earlier)
+
+
+def _fields(holder: str, leaves: Leaves) -> set[str]:
+    inner = (path.removeprefix(f"{holder}.") for path in leaves if path.startswith(f"{holder}."))
+    return {re.split(r"[.\[]", path)[0] for path in inner}
 
 
 def _is_nothing(scalar: str) -> bool:
@@ -86,11 +107,8 @@ def _has_parts(path: str, leaves: Leaves) -> bool:
 
 def _only_gained_keys(path: str, now: Leaves, before: Leaves) -> bool:
     """A field that was added to a mapping takes nothing from those who read it."""
-    if not (path.endswith("[]") and now[path].isdigit() and before[path].isdigit()):
-        return False
-    named = path.removesuffix("[]") + "."
-    keys = [other for other in before if other.startswith(named)]
-    return bool(keys) and int(now[path]) > int(before[path]) and all(key in now for key in keys)
+    holder = path.removesuffix("[]")
+    return holder != path and _fields(holder, now) > _fields(holder, before)
 
 
 def _may_be_alike(now: str, before: str, seconds_between: float) -> bool:

@@ -7,6 +7,7 @@ from runfacts.capture.functions.leaves import leaves
 from runfacts.diagnostics.causes import Failure
 from runfacts.diagnostics.contrast.background import Background
 from runfacts.diagnostics.contrast.departures import Departure
+from runfacts.diagnostics.contrast.scalars import is_small
 
 # A difference may be harmless, so the later ones count too, each less than the one before.
 _MOST_DEPARTURES, _DECAY = 6, 0.25
@@ -40,7 +41,8 @@ def _reaches_the_check(departure: Departure, failure: Failure) -> bool:
     """One side of a failed comparison has a value as it now is, and the other as it was."""
     for left, _, right in filter(None, (thrown.comparison for thrown in failure.thrown)):
         one, other = _scalars(left), _scalars(right)
-        for values in departure.spread:
+        is_simple = len(one) == len(other) == 1
+        for values in (v for v in departure.spread if is_simple or not is_small(v)):
             now, before = map(_plain, values)
             if (now in one - other and before in other) or (now in other - one and before in one):
                 return True

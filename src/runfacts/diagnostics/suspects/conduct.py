@@ -58,15 +58,18 @@ class Conduct:
     @cached_property
     def as_before(self) -> dict[Definition, bool]:
         """The changed functions whose calls all ended as before, and whether they show how."""
-        same = self._pairing.as_before() if self._pairing else ()
-        edited = ((call, is_telling) for call, is_telling in same if call in self._edited_calls)
-        return {self._edited_calls[call]: is_telling for call, is_telling in edited}
+        if not (self._contrast and self._pairing):
+            return {}
+        same = self._pairing.as_before()
+        acted = {each.call for each in self._contrast.departures if each.deed}
+        code = self._edited_calls
+        return {code[c]: is_telling for c, is_telling in same if c in code and c not in acted}
 
     @cached_property
     def too_late(self) -> set[Definition]:
         """The changed functions first called after the likeliest difference that a change made."""
         made = (b for b in self.blames if b.is_close and b.definition in self._changes)
-        if (first := next(made, None)) is None or first.departure.is_doubtful:
+        if (first := next(made, None)) is None or first.weight < _TELLING:
             return set()
         weightiest = max(self.blames, key=lambda blame: blame.weight)
         time = max(first.departure.time, weightiest.departure.time)
@@ -95,7 +98,7 @@ class Conduct:
                 if is_inner and self._changes[definition].is_new:
                     used |= definition.names
                     yield definition, _DIRECT
-                elif is_inner:
+                elif is_inner or (not is_edited and self._departed_before(call, departure)):
                     yield definition, _NEARBY
                 elif not is_edited:
                     # A caller that passed on the same arguments had little say in it.
@@ -113,6 +116,15 @@ class Conduct:
                 # A row that was only added is most often harmless, but then little else shows.
                 matters = change.old_text.strip() or not (is_edited or departure.only_lengthens)
                 yield definition, _NEARBY if matters and not is_code(definition.file) else _UNSEEN
+
+    def _departed_before(self, call: Call, later: Departure) -> bool:
+        """Then what it left behind, as in a database, may be what differs now."""
+        contrast = self._contrast
+        return contrast is not None and any(
+            each.maker is call and each.time < later.time
+            for each in contrast.departures
+            if not (each.is_doubtful or each.is_ambient(contrast.background.marks))
+        )
 
     def _has_another_default(self, departure: Departure) -> bool:
         callee = self._edited_calls.get(departure.call)

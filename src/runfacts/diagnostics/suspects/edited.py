@@ -55,7 +55,7 @@ def declaration_edited(scene: Scene) -> Iterator[Clue]:
     in_use = {clue.definition: clue.strength for clue in set_up_at_import(scene)}
     for definition, change in _felt(scene).items():
         if definition.kind != "function" and not change.only_imports:
-            yield Clue(definition, 1 - in_use.get(definition, 0))
+            yield Clue(definition, 1 - 0.8 * in_use.get(definition, 0))
 
 
 def edit_shows_in_the_failure(scene: Scene) -> Iterator[Clue]:

@@ -40,11 +40,11 @@ class Signal:
 
 SIGNALS = (
     Signal(edited.changed, 20),
-    Signal(edited.altered, 4),
-    Signal(edited.declaration_edited, 8),
+    Signal(edited.altered, 5),
+    Signal(edited.declaration_edited, 10),
     Signal(edited.edit_is_about_the_test, 4, sampled=True),
     Signal(edited.edit_can_hang, 4),
-    Signal(edited.left_to_chance, 8),
+    Signal(edited.left_to_chance, 11),
     Signal(stack.last_heard_from, 4, sampled=True),
     Signal(stack.raised_it, 2, sampled=True),
     Signal(edited.edit_shows_in_the_failure, 10, sampled=True),
