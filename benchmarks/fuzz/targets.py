@@ -55,7 +55,7 @@ TARGETS = {
     "source-map": Target(of_text(texts.source_map), [seeds.SOURCE_MAP], ["provenance.source_map"]),
     "built-script": Target(of_text(texts.built_script), seeds.SCRIPTS, ["provenance"]),
     "http-message": Target(texts.http_message, seeds.MESSAGES, ["capture.web.messages"]),
-    "outline": Target(of_text(texts.outline), seeds.SOURCES, ["provenance.syntax"]),
+    "outline": Target(of_text(texts.outline), seeds.SOURCES, ["provenance.syntax"], 2),
     "stack-trace": Target(
         of_text(texts.stack_trace), seeds.STACKS, ["diagnostics", "collector.recorder.crash"]
     ),

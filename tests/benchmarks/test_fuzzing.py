@@ -95,6 +95,8 @@ TAKEN = [
     ("built-script", b"\n" + b"//#sourceMappingURL=" * 6000 + b"'"),
     ("stack-trace", (b"at " + b" (" * 990 + b"\n") * 100),
     ("sql", b"UPDATE t SET " + b"a," * 2000),
+    ("sql", b"WITH a AS " + b"(DELETE b) c " * 5000),
+    ("outline", b'app.g\0\0\0\0\0d="c"/> }\n' * 3000),
 ]
 
 
@@ -119,8 +121,9 @@ def test_a_finding_that_is_bad_input_is_refused_by_name(name, data, code):
 @pytest.mark.parametrize(("name", "data"), TAKEN, ids=range(len(TAKEN)))
 def test_a_finding_that_can_be_read_is_read(name, data):
     finished = []
-    check = TARGETS[name].check
-    assert campaign.fault_of(lambda data: finished.append(check(data)), encoded(data)) is None
+    check, limit = TARGETS[name].check, 2 * TARGETS[name].readings
+    fault = campaign.fault_of(lambda data: finished.append(check(data)), encoded(data), limit)
+    assert fault is None
     assert finished
 
 

@@ -28,6 +28,7 @@ _BEFORE_TABLE = {
     "ALTER": ("TABLE",),
     "DROP": ("TABLE", "VIEW"),
 }
+_BEFORE_A_WRITES_TABLE = 50
 _NOT_THE_TABLE = ("IF", "NOT", "EXISTS", "ONLY", "TABLE")
 
 
@@ -54,7 +55,11 @@ def starts_a_write(tokens: Sequence[Token], index: int) -> bool:
 
 
 def table_position(tokens: Sequence[Token], verb: int) -> range:
-    index = find(tokens, _BEFORE_TABLE.get(text_at(tokens, verb), ()), verb) + 1
+    word = text_at(tokens, verb)
+    # A statement can hold many writes, so the search for each one's table stays near its verb.
+    near = tokens[verb : verb + _BEFORE_A_WRITES_TABLE if word in WRITES else None]
+    found = find(near, _BEFORE_TABLE.get(word, ()))
+    index = verb + found + 1 if found < len(near) else len(tokens) + 1
     if text_at(tokens, index) == "OR":
         index += 2
     while text_at(tokens, index) in _NOT_THE_TABLE and index + 1 < len(tokens):

@@ -2,6 +2,7 @@
 
 import hashlib
 import re
+import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cache
@@ -42,6 +43,7 @@ _LAYOUT = frozenset(
     | {"line_continuation", "formal_parameters", "empty_statement"}
 )
 _DECLARED = re.compile(r"@identity\s+([^\s*]+)")
+_PIECE, _SECONDS, _SECONDS_A_BYTE = 1024, 0.25, 4e-6
 # Marks a token as an identifier.
 _WORD = "\0"
 
@@ -54,9 +56,22 @@ def read_outline(path: str, source: str) -> Outline:
     module, entry = next(grammar[1:] for grammar in _GRAMMARS if re.search(grammar[0], path))
     # A lone carriage return ends a line for Python, and not for tree-sitter.
     data = re.sub(r"\r\n?", "\n", source.removeprefix("\ufeff")).encode(errors="replace")
-    return _Reader(path.endswith(".py")).read(
-        Parser(_language(module, entry)).parse(data).root_node
-    )
+    return _Reader(path.endswith(".py")).read(_parsed(data, _language(module, entry)))
+
+
+def _parsed(data: bytes, language: Language) -> Node:
+    """Recovering from errors can take quadratic time, so past a deadline the rest is not read."""
+    deadline = time.thread_time() + _SECONDS + _SECONDS_A_BYTE * len(data)
+
+    def piece(offset: int, _point: object) -> bytes:
+        return data[offset : offset + _PIECE] if time.thread_time() < deadline else b""
+
+    parser = Parser(language)
+    if len(data) <= _PIECE:
+        return parser.parse(data).root_node
+    read = parser.parse(piece)
+    # Given the tree, a second parse does no work, and gives nodes that hold their text.
+    return parser.parse(data[: read.root_node.end_byte], read).root_node
 
 
 @cache
