@@ -62,7 +62,9 @@ class CallsSampled(BaseRecord):
 
     A leaf is `path=scalar`. A path starts with an argument's name or `return`, and goes on by
     `.name`, `[index]`, or `[]` for a length. A return also lists the arguments' leaves that the
-    call changed. A scalar is a number, a constant such as `None`, a date or time in ISO form, a
+    call changed. An exception has the leaf `.error_type`.
+
+    A scalar is a number, a constant such as `None`, a date or time in ISO form, a
     duration such as `60s`, `''`, `#` and an 8-bit digest of a text, or `~` for what is random.
     """
 

@@ -177,7 +177,7 @@ def _attributes(value: object) -> list[tuple[str, Any]]:
 
 def _error(error: BaseException) -> list[tuple[str, Any]]:
     arguments = vars(BaseException)["args"].__get__(error)
-    return [(".type", type(error).__name__), *_attributes(error), (".args", arguments)]
+    return [(".error_type", type(error).__name__), *_attributes(error), (".args", arguments)]
 
 
 def _public_scalars(value: object) -> list[tuple[str, Any]]:

@@ -14,12 +14,12 @@ from runfacts.diagnostics.case import Case
 from runfacts.diagnostics.contrast.activity import Activity, read_activities
 from runfacts.diagnostics.contrast.background import Background
 from runfacts.diagnostics.contrast.departures import Departure, departures
-from runfacts.diagnostics.contrast.effects import other_effects
+from runfacts.diagnostics.contrast.effects import last_query_of, other_effects
 from runfacts.diagnostics.contrast.history import EarlierRun, History
 from runfacts.diagnostics.contrast.pairing import Pairing
-from runfacts.diagnostics.contrast.samples import read_samples
+from runfacts.diagnostics.contrast.samples import Call, read_samples
 from runfacts.diagnostics.contrast.surroundings import Drift, Surroundings
-from runfacts.diagnostics.contrast.values import WrongValue, first_wrong_value
+from runfacts.diagnostics.contrast.values import WrongValue, first_other_row, first_wrong_value
 from runfacts.diagnostics.contrast.weighing import weighed
 
 if TYPE_CHECKING:
@@ -93,6 +93,16 @@ class Contrast:
         effects = other_effects(self.pairing, self.now, self.before)
         found = departures(self.pairing, self.background.marks, effects)
         return weighed(found, self.background, self.failure)
+
+    def read_other_rows(self, call: Call) -> bool:
+        """Whether it queried a database after the step had written otherwise than before."""
+        since = self._rows_differ_since
+        read = last_query_of(call, self.now) if since is not None else None
+        return since is not None and read is not None and since < read
+
+    @cached_property
+    def _rows_differ_since(self) -> int | None:
+        return first_other_row(self.now, self.before) if self.before else None
 
     @property
     def background(self) -> Background:

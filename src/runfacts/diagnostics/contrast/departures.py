@@ -50,6 +50,12 @@ class Departure:
     def only_lengthens(self) -> bool:
         return bool(self.mismatches) and all(each.is_longer for each in self.mismatches)
 
+    @property
+    def names(self) -> set[str]:
+        """Of the fields that differ, or of the function that is no longer called."""
+        fields = {each.name for each in self.mismatches} - {"return", "error_type"}
+        return {self.skipped.name.rpartition(".")[2]} if self.skipped else fields
+
     def is_ambient(self, common: Set[Mark]) -> bool:
         """Another text or a longer table that passing steps have too seldom accounts for more."""
         mild = [each.now.startswith("#") or each.is_longer for each in self.mismatches]
@@ -93,7 +99,8 @@ def departures(
         carried = [origins[m.trail] for m in each.mismatches if m.trail in origins]
         causes = [origin for earlier, origin in sure if _follows(each, earlier)]
         if fresh:
-            carried = (causes or carried) if each.kind == "given" else []
+            telling = [origin for origin in carried if not origin.is_ambient(common)]
+            carried = (causes or telling) if each.kind == "given" else []
         origin = next(reversed(carried or causes), None)
         if origin is None:
             found.append(origin := replace(each, mismatches=fresh, spread=set()))
@@ -111,12 +118,12 @@ def departures(
 def every_departure(pairing: Pairing, common: Set[Mark] = frozenset()) -> Iterator[Departure]:
     for call, twin in pairing.twins.items():
         if given := pairing.given_otherwise(call):
-            raiser = _raiser_before(call, pairing) if _is_an_error(given[0], call) else None
+            raiser = _raiser_behind(call, given, pairing)
             yield (first := Departure("given", call, call.start, tuple(given), raiser=raiser))
             if not first.is_ambient(common):
                 continue
         end = call.end + 0.5
-        if (call.left is None) != (twin.left is None):
+        if (call.left is None) != (twin.left is None) and not (call.is_unknown or twin.is_unknown):
             yield Departure("raised" if call.left is None else "returned", call, end)
         elif left := pairing.left_otherwise(call):
             yield Departure("left", call, end, tuple(left))
@@ -126,15 +133,16 @@ def every_departure(pairing: Pairing, common: Set[Mark] = frozenset()) -> Iterat
             yield Departure("repeated", call, end, deed=f"called {repeated.name} more often")
 
 
-def _is_an_error(mismatch: Mismatch, call: Call) -> bool:
-    argument = mismatch.path.partition(".")[0]
-    return argument != "self" and {f"{argument}.type", f"{argument}.args[]"} <= call.given.keys()
-
-
-def _raiser_before(handler: Call, pairing: Pairing) -> Call | None:
-    """The innermost of the calls that last ended without returning."""
+def _raiser_behind(call: Call, given: list[Mismatch], pairing: Pairing) -> Call | None:
+    """When it, or a caller that is new to this point, was handed an exception: what raised that."""
+    if f"{given[0].path.partition('.')[0]}.error_type" in call.errors:
+        handler = call
+    elif call.parent and call.parent.errors and call.parent not in pairing.twins:
+        handler = call.parent
+    else:
+        return None
     ended = (c for c in pairing.now if c.left is None and c.end < handler.start)
-    return max(ended, key=lambda call: (call.end, call.start), default=None)
+    return max(ended, key=lambda each: (each.end, each.start), default=None)
 
 
 def _follows(later: Departure, earlier: Departure) -> bool:

@@ -8,6 +8,7 @@ from runfacts.diagnostics import calls
 from runfacts.diagnostics.contrast.activity import Activity
 from runfacts.diagnostics.contrast.departures import Departure, Kind
 from runfacts.diagnostics.contrast.pairing import Function, Pairing
+from runfacts.diagnostics.contrast.samples import Call
 from runfacts.diagnostics.wording import counted
 
 _VERB = re.compile(r"\s*(COMMIT|INSERT|UPDATE|DELETE|SELECT)\b", re.IGNORECASE)
@@ -26,6 +27,18 @@ def other_effects(pairing: Pairing, now: Activity, before: Activity) -> Iterator
                 said = f"made {effect} {counted(count, 'time')}, not {then}"
                 kind: Kind = "queried" if effect == "SELECT" else "acted"
                 yield Departure(kind, first, first.end + 0.5, deed=said)
+
+
+def last_query_of(call: Call, activity: Activity) -> int | None:
+    """When it began. Calls have no times, so a function's queries are dealt out among its calls."""
+    root = activity.trace.case.root
+    reads = (s for s in activity.trace.spans if (calls.query(s) or "")[:6].upper() == "SELECT")
+    frames = ((span, calls.code_frame(span, root)) for span in reads)
+    own = (span for span, at in frames if at and (at.file, at.function) == call.function)
+    times = sorted(span.start_unix_nano or 0 for span in own)
+    alike = [each for each in activity.sample.calls if each.function == call.function]
+    dealt = (alike.index(call) + 1) * len(times) // len(alike) if call in alike else 0
+    return times[dealt - 1] if dealt else None
 
 
 def _effects(activity: Activity) -> Counter[tuple[Function, str]]:

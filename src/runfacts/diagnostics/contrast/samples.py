@@ -15,6 +15,7 @@ T = TypeVar("T")
 Leaves = dict[str, str]
 
 _PLACE = re.compile(r"(.*?):([0-9]{1,9})(?::(.*))?", re.DOTALL)
+_ERROR = re.compile(r"(?!self\.|this\.)\w+\.error_type")
 _EVENT = re.compile(r"(?:>([0-9]{1,6}) (?:([0-9]{1,6})|-)|<([0-9]{1,6}))(?: (.*))?")
 
 
@@ -42,6 +43,16 @@ class Call:
     @property
     def outcome(self) -> Leaves:
         return self.given | (self.left or {})
+
+    @property
+    def is_unknown(self) -> bool:
+        """Its result could not be read, so it may have raised after all."""
+        return self.left is not None and self.left.get("return") == "~"
+
+    @property
+    def errors(self) -> list[str]:
+        """A leaf for each exception among its arguments, other than the one that it is part of."""
+        return [path for path in self.given if _ERROR.fullmatch(path)]
 
     def name_of(self, path: str) -> str:
         """What a leaf goes by in any call: its last name, or a result by its function's."""

@@ -44,8 +44,10 @@ class Mismatch:
 
     @property
     def is_longer(self) -> bool:
+        """Whether something that had items has more."""
         is_length = self.path.endswith("[]") and (self.now + self.before).isdecimal()
-        return is_length and (len(self.now), self.now) > (len(self.before), self.before)
+        now, before = ((len(each), each) for each in self.values)
+        return is_length and self.before != "0" and now > before
 
     @property
     def is_faint(self) -> bool:

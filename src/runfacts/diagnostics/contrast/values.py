@@ -38,6 +38,7 @@ class Document:
     time: int
     # Whether the test supplied it, and not the product.
     is_input: bool
+    is_row: bool = False
 
 
 @dataclass(frozen=True)
@@ -60,15 +61,29 @@ class WrongValue:
 
 def first_wrong_value(now: Activity, before: Activity) -> WrongValue | None:
     """None too when the test's own input differs first, as with generated data."""
+    first = next((wrong for _, wrong in _compared(now, before) if wrong), None)
+    return first if first and not first.document.is_input else None
+
+
+def first_other_row(now: Activity, before: Activity) -> int | None:
+    """When the step first wrote a row that it had not written, or one with another value."""
+    rows = (each for each, _ in _compared(now, before) if each.is_row)
+    return next((row.time for row in rows), None)
+
+
+def _compared(now: Activity, before: Activity) -> Iterator[tuple[Document, WrongValue | None]]:
+    """The documents that are new, and those that differ, each with its first wrong value."""
     earlier = dict(_numbered(before))
     days = {(each.step.start_unix_nano or 0) // _DAY_NANOSECONDS for each in (now, before)}
     for key, document in _numbered(now):
-        then = earlier[key].fields if key in earlier else {}
+        if key not in earlier:
+            yield document, None
+            continue
         for field, value in document.fields.items():
-            pair = value, then.get(field, value)
+            pair = value, earlier[key].fields.get(field, value)
             if pair[0] != pair[1] and _is_steady(field, pair, same_day=len(days) == 1):
-                return None if document.is_input else WrongValue(document, field, pair[1])
-    return None
+                yield document, WrongValue(document, field, pair[1])
+                break
 
 
 def _numbered(activity: Activity) -> Iterator[tuple[tuple[str, int], Document]]:
@@ -87,7 +102,7 @@ def _documents(activity: Activity) -> Iterator[Document]:
             name = f"the {delta.operation} of {route_template(delta.entity)}"
             time = min(filter(None, [span.end_unix_nano, delta.time_unix_nano]), default=0)
             is_input = bool(frame and is_test(frame.file))
-            yield Document(name, _flat(delta.after), row, span, time, is_input)
+            yield Document(name, _flat(delta.after), row, span, time, is_input, is_row=True)
     outbound = {id(seen) for seen in activity.outbound}
     for seen in activity.of(HttpExchange):
         exchange, span = seen.record, trace.span(seen.record.span_id)

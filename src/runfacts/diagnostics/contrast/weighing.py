@@ -11,7 +11,8 @@ from runfacts.diagnostics.contrast.scalars import is_small
 
 # A difference may be harmless, so the later ones count too, each less than the one before.
 _MOST_DEPARTURES, _DECAY = 6, 0.25
-_ALSO_IN_PASSING_STEPS, _DOUBTFUL, _NOT_THE_ONE_SHOWN = 0.55, 0.7, 0.7
+_ALSO_IN_PASSING_STEPS, _DOUBTFUL = 0.55, 0.7
+_BEFORE_THE_ONE_SHOWN, _AFTER_THE_ONE_SHOWN = 0.9, 0.6
 _LONGEST_SIDE = 2_000
 _VALUE = re.compile(
     r"""(["'])(.*?)\1|-?\d+(?:\.\d+)?|\b(?:None|null|undefined|[Tt]rue|[Ff]alse)\b"""
@@ -30,8 +31,12 @@ def weighed(
     for departure in first:
         share = _ALSO_IN_PASSING_STEPS if background.shows(departure) else 1
         share *= _DOUBTFUL if departure.is_doubtful or departure.is_ambient(background.marks) else 1
+        share *= _DOUBTFUL if departure.kind == "queried" else 1
         if shown:
-            share = (1 + share) / 2 if departure in shown else share * _NOT_THE_ONE_SHOWN
+            # An earlier one may have led to it by a way that no call shows.
+            is_earlier = departure.time < shown[0].time
+            other = _BEFORE_THE_ONE_SHOWN if is_earlier else _AFTER_THE_ONE_SHOWN
+            share = (1 + share) / 2 if departure in shown else share * other
         weights[departure] = rest * share
         rest *= 1 - _DECAY * share**2
     return weights

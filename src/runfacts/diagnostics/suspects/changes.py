@@ -1,7 +1,7 @@
 """The definitions that changed: since the step last passed, else by what git says."""
 
 import re
-from collections.abc import Container
+from collections.abc import Container, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
@@ -9,9 +9,9 @@ from functools import cached_property
 from runfacts.diagnostics.contrast.history import EarlierRun
 from runfacts.diagnostics.paths import is_code, is_test
 from runfacts.diagnostics.suspects.codebase import Codebase
-from runfacts.diagnostics.suspects.edits import Edit, edits_between
+from runfacts.diagnostics.suspects.edits import Edit, edits_between, without_messages
 from runfacts.diagnostics.suspects.meaning import meanings
-from runfacts.diagnostics.suspects.outline import Definition
+from runfacts.diagnostics.suspects.outline import Definition, names_in
 from runfacts.problems import NotFound
 
 _MOST_FILES = 50
@@ -38,6 +38,10 @@ class Change:
     @property
     def only_imports(self) -> bool:
         return all(_IMPORT.match(text) for e in self.edits for text in (e.old, e.new) if text)
+
+    @cached_property
+    def names(self) -> frozenset[str]:
+        return names_in(without_messages(f"{self.old_text}\n{self.new_text}"))
 
     @property
     def old_text(self) -> str:
@@ -115,7 +119,8 @@ class Changes:
         if text is None:
             return {}
         outline = self._codebase.outline(file)
-        edits = {n: edit for edit in edits_between(before, text) for n in edit.lines}
+        rows = text.split("\n")
+        edits = {n: edit for edit in edits_between(before, text) for n in _code_lines(edit, rows)}
         lines = list(edits)
         touched = {outline.at(line): line for line in reversed(lines)}
         touched |= {d: n for n in reversed(lines) if n in (d := outline.at(n)).lines}
@@ -132,6 +137,11 @@ class Changes:
             for definition, line in touched.items()
             if not (now and then) or now.get(definition.name) != then.get(definition.name)
         }
+
+
+def _code_lines(edit: Edit, rows: list[str]) -> Sequence[int]:
+    """A blank line or a closing bracket beside a new function is no edit to what is around it."""
+    return [n for n in edit.lines if "".join(rows[n - 1 : n]).strip(" \t\r})];")] or edit.lines
 
 
 def _is_new(definition: Definition, edited: set[int], then: Container[str] | None) -> bool:

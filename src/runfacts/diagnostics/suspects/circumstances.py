@@ -6,11 +6,11 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from enum import IntEnum
 
-from runfacts.bundles.records import Frame
+from runfacts.bundles.records import Frame, World
 from runfacts.diagnostics.contrast.contrast import Contrast
 from runfacts.diagnostics.contrast.surroundings import Drift, Reading
 from runfacts.diagnostics.findings import Theory
-from runfacts.diagnostics.suspects.outline import Definition
+from runfacts.diagnostics.suspects.outline import Definition, names_in
 
 _MOST_PACKAGES = 3
 _UNIVERSAL = ("UTC", "Etc/UTC", "GMT", "UTC0", "UCT")
@@ -60,6 +60,7 @@ def of_the_world(contrast: Contrast, code: Sequence[Definition]) -> Iterator[Cir
     """`code` is what the failing steps ran, and what ran for them at import."""
     if contrast.earlier and contrast.earlier.surroundings.world:
         yield from _drifted(contrast, code)
+        yield from _named_in_the_traceback(contrast, contrast.earlier.surroundings.world)
     else:
         yield from _doubtful(contrast)
 
@@ -88,6 +89,20 @@ def _drifted(contrast: Contrast, code: Sequence[Definition]) -> Iterator[Circums
         elif drift.kind == "dependency":
             packages.append(_package(drift, reason, contrast))
     yield from sorted(packages, key=lambda each: -each.standing)[:_MOST_PACKAGES]
+
+
+def _named_in_the_traceback(contrast: Contrast, then: World) -> Iterator[Circumstance]:
+    """A library's read of a variable is not recorded, but the line that failed may name it."""
+    now = contrast.surroundings.world
+    raised = [link for each in contrast.failure.thrown for link in (each.raised, *each.causes)]
+    lines = (frame.code or "" for link in raised for frame in link.frames)
+    named = names_in(" ".join([*lines, *(link.message[:2_000] for link in raised)]))
+    unseen = named - {drift.name for drift in contrast.drift}
+    for name in sorted(unseen & (set(now.variables) ^ set(then.variables))) if now else ():
+        was, state = ("set", "missing") if name in then.variables else ("missing", "set")
+        theory = variable_theory(name, f"The variable {name} was {was}, and is {state}.")
+        reason = f"was {was} {contrast.when}, is {state}, and the traceback names it"
+        yield Circumstance(theory, Standing.AHEAD, reason)
 
 
 def _variable(

@@ -15,7 +15,7 @@ from runfacts.diagnostics.suspects.outline import Definition, names_in
 
 # A departure of less weight than this is no case against a change.
 _TELLING = 0.5
-_DIRECT, _NEARBY, _UNSEEN, _UNCHANGED = 1.0, 0.8, 0.5, 0.4
+_DIRECT, _NEW, _NEARBY, _UNSEEN, _UNCHANGED = 1.0, 0.9, 0.8, 0.5, 0.4
 
 
 @dataclass(frozen=True)
@@ -45,14 +45,24 @@ class Conduct:
     @cached_property
     def blames(self) -> list[Blame]:
         """Strongest first."""
-        weights = self._contrast.departures if self._contrast else {}
-        found = [
-            Blame(definition, departure, closeness, weight)
-            for departure, weight in weights.items()
-            if not departure.skipped or self._still_exists(departure.skipped)
-            for definition, closeness in self._behind(departure)
-            if closeness >= _NEARBY or not departure.is_doubtful
-        ]
+        contrast = self._contrast
+        found: list[Blame] = []
+        # The edits that made an earlier difference. A later one that no edit made may follow from
+        # it by a way that no call shows, such as a database.
+        upstream: list[Definition] = []
+        for departure, weight in contrast.departures.items() if contrast else ():
+            if departure.skipped and not self._still_exists(departure.skipped):
+                continue
+            behind = list(self._behind(departure))
+            makers = [each for each, closeness in behind if closeness == _DIRECT]
+            if upstream and not makers:
+                behind = [(each, min(closeness, _UNSEEN)) for each, closeness in behind]
+                behind += [(each, _NEW) for each in upstream]
+            if departure.is_doubtful:
+                behind = [(each, closeness) for each, closeness in behind if closeness >= _NEARBY]
+            elif contrast and not departure.is_ambient(contrast.background.marks):
+                upstream += makers
+            found += [Blame(each, departure, closeness, weight) for each, closeness in behind]
         return sorted(found, key=lambda blame: -blame.strength)
 
     @cached_property
@@ -61,9 +71,11 @@ class Conduct:
         if not (self._contrast and self._pairing):
             return {}
         same = self._pairing.as_before()
-        acted = {each.call for each in self._contrast.departures if each.deed}
+        acted = {each.maker.function for each in self._contrast.departures if each.maker}
         code = self._edited_calls
-        return {code[c]: is_telling for c, is_telling in same if c in code and c not in acted}
+        return {
+            code[c]: is_telling for c, is_telling in same if c in code and c.function not in acted
+        }
 
     @cached_property
     def too_late(self) -> set[Definition]:
@@ -88,43 +100,64 @@ class Conduct:
     def _behind(self, departure: Departure) -> Iterator[tuple[Definition, float]]:
         """The function in which it arose, and the changes that that function could feel."""
         maker = self._maker(departure)
-        is_edited = maker in self._changes
+        is_edited = maker in self._changes and not self._read_other_rows(departure)
         if maker:
             yield maker, _DIRECT if is_edited else _UNCHANGED
-        used = set(maker.names if maker else ())
-        for call, definition in self._edited_calls.items():
-            if call.start < departure.time and not self.as_before.get(definition):
-                is_inner = departure.maker is not None and call.is_within(departure.maker)
-                if is_inner and self._changes[definition].is_new:
-                    used |= definition.names
-                    yield definition, _DIRECT
-                elif is_inner or (not is_edited and self._departed_before(call, departure)):
-                    yield definition, _NEARBY
-                elif not is_edited:
-                    # A caller that passed on the same arguments had little say in it.
-                    is_outer = departure.maker is not None and departure.maker.is_within(call)
-                    yield definition, _UNCHANGED if is_outer else _UNSEEN
+        if departure.kind == "queried":
+            return
         if departure.kind == "given" and self._has_another_default(departure):
             yield self._edited_calls[departure.call], _NEARBY
+        is_from_outside = maker is None or is_test(maker.file)
+        for definition in self._edits_naming(departure):
+            yield definition, _DIRECT if is_from_outside else _NEARBY
+        functions = list(self._functions_before(departure, is_edited))
+        helpers = [each for each, closeness in functions if closeness == _NEW]
+        used = {name for each in (maker, *helpers) if each for name in each.names}
+        yield from functions
+        yield from self._declarations(departure, used, is_edited)
+
+    def _edits_naming(self, departure: Departure) -> Iterator[Definition]:
+        for definition, change in self._changes.items():
+            is_early = self._first_calls.get(definition, 0) < departure.time
+            is_open = not (self.as_before.get(definition) or is_test(definition.file))
+            if is_early and is_open and departure.names & change.names:
+                yield definition
+
+    def _functions_before(
+        self, departure: Departure, is_edited: bool
+    ) -> Iterator[tuple[Definition, float]]:
+        maker = departure.maker
+        for call, definition in self._edited_calls.items():
+            if call.start >= departure.time or self.as_before.get(definition):
+                continue
+            if maker and call.is_within(maker):
+                yield definition, _NEW if self._changes[definition].is_new else _NEARBY
+            elif not is_edited:
+                # A caller that passed on the same arguments had little say in it.
+                yield definition, _UNCHANGED if maker and maker.is_within(call) else _UNSEEN
+
+    def _declarations(
+        self, departure: Departure, used: set[str], is_edited: bool
+    ) -> Iterator[tuple[Definition, float]]:
         for definition, change in self._changes.items():
             if definition.kind == "function" or is_test(definition.file):
                 continue
             is_named = bool(_edited_names(definition, change) & used)
             if is_code(definition.file) and is_named:
-                yield definition, _DIRECT
+                # Where the function was edited too, the two edits often go together.
+                yield definition, _NEW if is_edited else _DIRECT
             elif is_named or not is_edited:
                 # A row that was only added is most often harmless, but then little else shows.
                 matters = change.old_text.strip() or not (is_edited or departure.only_lengthens)
                 yield definition, _NEARBY if matters and not is_code(definition.file) else _UNSEEN
 
-    def _departed_before(self, call: Call, later: Departure) -> bool:
-        """Then what it left behind, as in a database, may be what differs now."""
-        contrast = self._contrast
-        return contrast is not None and any(
-            each.maker is call and each.time < later.time
-            for each in contrast.departures
-            if not (each.is_doubtful or each.is_ambient(contrast.background.marks))
-        )
+    def _read_other_rows(self, departure: Departure) -> bool:
+        contrast, maker = self._contrast, departure.maker
+        return bool(contrast and maker and contrast.read_other_rows(maker))
+
+    @cached_property
+    def _first_calls(self) -> dict[Definition, int]:
+        return {code: call.start for call, code in reversed(self._edited_calls.items())}
 
     def _has_another_default(self, departure: Departure) -> bool:
         callee = self._edited_calls.get(departure.call)

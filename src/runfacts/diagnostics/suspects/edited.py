@@ -12,7 +12,7 @@ from runfacts.diagnostics.paths import is_code, is_test
 from runfacts.diagnostics.suspects.changes import Change
 from runfacts.diagnostics.suspects.edits import without_messages
 from runfacts.diagnostics.suspects.imported import set_up_at_import
-from runfacts.diagnostics.suspects.outline import Definition
+from runfacts.diagnostics.suspects.outline import Definition, names_in
 from runfacts.diagnostics.suspects.scene import Clue, Scene
 from runfacts.diagnostics.suspects.vocabulary import shared_words, title_of, words_in
 
@@ -48,6 +48,21 @@ def altered(scene: Scene) -> Iterator[Clue]:
     for definition, change in _felt(scene).items():
         is_whole = change.is_new and not change.edit.old
         yield Clue(definition, change.edit.gravity, None if is_whole else str(change.edit))
+
+
+def only_introduces(scene: Scene) -> Iterator[Clue]:
+    """A new constant or class does nothing until other code is edited to use it."""
+    felt = _felt(scene)
+    for definition, change in felt.items():
+        lines = {line for edit in change.edits for line in edit.lines}
+        named = {each.name for each in definition.constants if lines & each.lines.keys()}
+        if definition.kind == "class" and change.is_new:
+            named = {definition.short_name}
+        elif definition.kind != "module" or named & names_in(change.before):
+            continue
+        users = (other.names for each, other in felt.items() if each is not definition)
+        if named and named <= frozenset[str]().union(*users):
+            yield Clue(definition, 1)
 
 
 def declaration_edited(scene: Scene) -> Iterator[Clue]:

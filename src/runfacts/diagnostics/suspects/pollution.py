@@ -35,6 +35,12 @@ _UNDOING = re.compile(
     r"\bfinally\b|addCleanup|addfinalizer|monkeypatch|\.after\(|\.stop(all)?\b|\byield\b"
     r"|(@|with ).*\bpatch\b|\bmocker\.|\bt\.mock\.|[rR]estore|deactivate"
 )
+_PROCESS_WIDE = re.compile(
+    r"""\w\(\)\.(\w+)[ ]=[ ]
+      | \b(chdir|umask|seed|tzset|set(?:context|locale|recursionlimit|default\w+)|simplefilter)\(
+    """,
+    re.VERBOSE,
+)
 _PASSED = re.compile(r"""[(\[,]\s*["']?(?:\w+\.)*(\w+)["']?\s*(?=[)\],])""")
 _CONTAINERS = {"environ", "env"}
 
@@ -71,13 +77,16 @@ def polluters(
                 )
                 break
         else:
-            # What it writes through a name of its own may be shared all the same, as from a cache.
-            writes = _writes(test.text, used) if test in edited else ()
-            if name := next((name for _, name, is_rebinding in writes if not is_rebinding), None):
-                reason = (
-                    f"was edited, ran earlier, and changes `{name}`, which the step's code uses"
-                )
+            if test in edited and (name := _may_have_left_changed(test, used)):
+                reason = f"was edited, ran earlier, and changes `{name}`, which may outlive it"
                 yield Circumstance(_theory(step, name), Standing.LIKELY, reason, _frame(test))
+
+
+def _may_have_left_changed(test: Definition, used: set[str]) -> str | None:
+    """What it has by a name of its own may come from a cache, and a library has settings too."""
+    shared = (name for _, name, is_rebinding in _writes(test.text, used) if not is_rebinding)
+    setting = _PROCESS_WIDE.search(test.text)
+    return next(shared, None) or (setting[1] or setting[2] if setting else None)
 
 
 def _frame(test: Definition) -> Frame:

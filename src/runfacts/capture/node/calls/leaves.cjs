@@ -92,6 +92,7 @@ function isReadable(value) {
   if (typeof value !== 'object' || value === null) return false;
   if (isProxy(value) || isModuleNamespaceObject(value) || types.isArrayBufferView(value))
     return false;
+  if (types.isNativeError(value)) return true;
   return isArray(value) || isMap(value) || isSet(value) || isPlain(value) || isProjects(value);
 }
 
@@ -129,7 +130,14 @@ function parts(value) {
   const fields = [...names.slice(0, MOST_FIELDS)].flatMap((key, at) =>
     field(value, key, suffixOf(key, at)),
   );
+  if (types.isNativeError(value)) return [['.error_type', className(value)], ...fields];
   return isPlain(value) ? [['[]', names.length], ...fields] : fields;
+}
+
+function className(value) {
+  const prototype = getPrototypeOf(value);
+  const maker = prototype && !isProxy(prototype) && field(prototype, 'constructor')[0]?.[1];
+  return typeof maker === 'function' && !isProxy(maker) ? field(maker, 'name')[0]?.[1] : '';
 }
 
 /** Nothing for a getter or a hole. */
