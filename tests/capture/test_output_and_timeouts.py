@@ -10,7 +10,7 @@ from support.needs import program
 from support.recordings import python, record_in, stored_run
 
 from runfacts import capture
-from runfacts.bundles.records import ExceptionRecord
+from runfacts.bundles.records import ExceptionRecord, FunctionsRun
 from runfacts.capture.integrations import SOURCES
 from runfacts.problems import Problem
 
@@ -60,6 +60,14 @@ def test_a_process_that_times_out_says_where_it_stood(tmp_path):
     [stack] = stored_run(tmp_path, recorded.run).records(ExceptionRecord)
     assert (recorded.signal, stack.type) == ("SIGTERM", "Timeout")
     assert (stack.frames[-1].function, stack.frames[-1].locals) == ("wait", {"n": "200"})
+
+
+def test_a_process_that_times_out_says_what_it_had_run(tmp_path):
+    job = "import time\ndef wait(n):\n    time.sleep(n)"
+    write_files(tmp_path, {"job.py": job, "main.py": "import job\njob.wait(200)"})
+    recorded = record_in(tmp_path, sys.executable, "main.py", origin="trial", timeout_seconds=3)
+    [ran] = stored_run(tmp_path, recorded.run).records(FunctionsRun)
+    assert ran.functions == ["job.py:2:wait"]
 
 
 def test_a_misspelt_source_is_refused(tmp_path):

@@ -1,5 +1,6 @@
 import pytest
 from support.diagnostics import explained, recorded
+from support.needs import program
 
 from runfacts.bundles.records import CallsSampled
 from runfacts.bundles.rows import Seen
@@ -138,3 +139,129 @@ def test_an_edited_test_leads_when_the_edited_product_does_as_before(tmp_path):
     }
     [diagnostic] = explained(recorded(tmp_path, files)).items
     assert diagnostic.suspects[0].function == "test_total"
+
+
+def first_suspect(folder, files, file, *edits, **options):
+    recorded(folder, files, **options)
+    text = files[file]
+    for old, new in edits:
+        assert old in text
+        text = text.replace(old, new)
+    return explained(recorded(folder, {file: text}, **options)).items[0].suspects[0]
+
+
+LEDGER = {
+    "ledger.py": """\
+def pay(db, cents):
+    db.execute("INSERT INTO paid VALUES (?)", [cents])
+    db.commit()
+    return cents
+
+def total(db):
+    return sum(row[0] for row in db.execute("SELECT cents FROM paid"))
+""",
+    "tests/test_ledger.py": """\
+import sqlite3, ledger
+
+def test_total(tmp_path):
+    db = sqlite3.connect(tmp_path / "db")
+    db.execute("CREATE TABLE paid (cents)")
+    ledger.pay(db, 500)
+    db.rollback()
+    assert ledger.total(db) == 500
+""",
+}
+
+
+def test_a_function_that_no_longer_commits_leads_the_edited_one_that_reads_the_rows(tmp_path):
+    edits = ("    db.commit()\n", ""), ("row[0] for row", "cents for (cents,)")
+    first = first_suspect(tmp_path, LEDGER, "ledger.py", *edits)
+    assert first.function == "pay"
+    assert "pay made COMMIT 0 times, not 1" in first.reasons
+
+
+def test_a_new_constant_follows_the_function_that_was_edited_to_use_it(tmp_path):
+    files = {"shop.py": SHOP, "tests/test_shop.py": TESTS}
+    edits = ("LABEL = ", "SHARE = 50\nLABEL = "), ("cents + cents // 5", "cents + cents // SHARE")
+    assert first_suspect(tmp_path, files, "shop.py", *edits).function == "levy"
+
+
+def test_a_new_test_that_changes_a_librarys_setting_is_the_polluter(tmp_path):
+    files = {
+        "shop.py": "from decimal import Decimal\ndef third(n):\n    return Decimal(n) / 3\n",
+        "tests/test_shop.py": "import decimal, shop\n"
+        "def test_third():\n    assert str(shop.third(1)).startswith('0.3333')\n",
+    }
+    added = "def test_short():\n    decimal.getcontext().prec = 2\n"
+    edit = "def test_third", f"{added}def test_third"
+    first = first_suspect(tmp_path, files, "tests/test_shop.py", edit)
+    assert first.identity == "test:tests/test_shop.py::test_short"
+
+
+def test_a_variable_that_only_a_library_reads_is_known_by_the_traceback(tmp_path, monkeypatch):
+    files = {
+        "site-packages/client.py": "import os\ndef connect():\n"
+        "    open(os.environ.get('CLIENT_BUNDLE', __file__)).close()\n",
+        "shop.py": "import client\ndef start():\n    client.connect()\n",
+        "tests/test_shop.py": "import shop\ndef test_start():\n    shop.start()\n",
+    }
+    monkeypatch.setenv("PYTHONPATH", "site-packages")
+    files["runfacts.toml"] = '[capture]\nexclude = ["site-packages"]'
+    recorded(tmp_path, files)
+    monkeypatch.setenv("CLIENT_BUNDLE", "/no/such/file")
+    [diagnostic] = explained(recorded(tmp_path, files)).items
+    assert diagnostic.suspects[0].identity == "config:CLIENT_BUNDLE"
+
+
+SCRIPTS = {
+    "shop.js": """\
+class Refusal extends Error {}
+
+class Missing extends Refusal {
+  constructor(what) {
+    super(what);
+  }
+}
+
+function find(stock, name) {
+  if (!stock[name]) throw new Missing(name);
+  return stock[name].count;
+}
+
+function reply(status) {
+  return { status };
+}
+
+function refuse(error) {
+  return reply(error instanceof Refusal ? 404 : 500);
+}
+
+function answer(name) {
+  try {
+    return reply(find({}, name));
+  } catch (error) {
+    return refuse(error);
+  }
+}
+
+module.exports = { answer };
+""",
+    "test/shop.test.js": """\
+require('node:test').test('it refuses', () => {
+  require('node:assert').strictEqual(require('../shop.js').answer('pen').status, 404);
+});
+""",
+}
+NEW_FUNCTION = "function reply", "function unused() {\n  return 1;\n}\n\nfunction reply"
+
+
+@pytest.mark.parametrize(
+    ("edits", "guilty"),
+    [
+        ([("!stock[name]", "stock[name]"), ("? 404 : 500", "? 404 : 499 + 1")], "find"),
+        ([("Missing extends Refusal", "Missing extends Error"), NEW_FUNCTION], "Missing"),
+    ],
+)
+def test_in_a_script_what_raised_leads_what_handled_it(tmp_path, edits, guilty):
+    command = program("node"), "--test", "test/shop.test.js"
+    assert first_suspect(tmp_path, SCRIPTS, "shop.js", *edits, command=command).function == guilty

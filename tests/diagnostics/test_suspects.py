@@ -301,7 +301,8 @@ def test_edits_that_ran_too_late_or_not_at_all_follow_the_one_behind_the_first_w
     edited = edited.replace("row[0]", "row[-1]")
     [diagnostic] = explained(recorded(tmp_path, {"shop.py": edited})).items
     assert diagnostic.suspects[0].function == "fee"
-    assert "`charge` in the insert of orders is 51" in diagnostic.contrast.differences[0].statement
+    [value] = (each for each in diagnostic.contrast.differences if each.kind == "value")
+    assert "`charge` in the insert of orders is 51" in value.statement
 
 
 def test_a_new_test_that_hands_over_a_function_which_no_longer_runs_is_the_polluter(tmp_path):

@@ -14,6 +14,8 @@ from runfacts.diagnostics.paths import is_test
 T = TypeVar("T")
 Leaves = dict[str, str]
 
+# More than capture writes. Anyone may send a record.
+_MOST_EVENTS, _MOST_LEAVES = 2_000, 300
 _PLACE = re.compile(r"(.*?):([0-9]{1,9})(?::(.*))?", re.DOTALL)
 _ERROR = re.compile(r"(?!self\.|this\.)\w+\.error_type")
 _EVENT = re.compile(r"(?:>([0-9]{1,6}) (?:([0-9]{1,6})|-)|<([0-9]{1,6}))(?: (.*))?")
@@ -103,7 +105,7 @@ def calls_in(records: Iterable[Seen[CallsSampled]]) -> list[Call]:
         places = [_PLACE.fullmatch(place) for place in seen.record.places]
         entries: list[Call | None] = []
         unfinished: list[Call] = []
-        for line in seen.record.events.split("\n"):
+        for line in seen.record.events.split("\n", _MOST_EVENTS)[:_MOST_EVENTS]:
             clock += 1
             event, call = _EVENT.fullmatch(line), None
             if line.startswith(">"):
@@ -137,5 +139,5 @@ def _running_at(site: tuple[str, int] | None, unfinished: list[Call]) -> Call | 
 
 
 def _leaves(text: str | None) -> Leaves:
-    pairs = (leaf.partition("=") for leaf in (text or "").split(" "))
+    pairs = (leaf.partition("=") for leaf in (text or "").split(" ")[:_MOST_LEAVES])
     return {path: scalar for path, _, scalar in pairs if scalar}

@@ -11,7 +11,7 @@ def made_a_difference(scene: Scene) -> Iterator[Clue]:
         if departure.maker and departure.maker.name == blame.definition.name:
             reason = str(departure)
         elif blame.is_close:
-            reason = f"bears on this: {departure}"
+            reason = f"may explain this: {departure}"
         yield Clue(blame.definition, blame.strength, reason)
 
 
