@@ -19,6 +19,7 @@ from runfacts.bundles.records import (
     ExceptionRecord,
     FunctionsRun,
     HttpExchange,
+    HttpMessage,
 )
 from runfacts.bundles.rows import Log, Seen, Sighting, Span, Step
 from runfacts.diagnostics import calls
@@ -171,11 +172,17 @@ def endpoint(exchange: HttpExchange) -> str:
 
 def answer_shape(exchange: HttpExchange) -> dict[str, str] | None:
     """The JSON type of each field of the answer, by its path. None if it is not whole JSON."""
-    response = exchange.response
-    with suppress(orjson.JSONDecodeError):
-        if response and response.body and not response.truncated:
-            return dict(_fields(orjson.loads(response.body), "", _DEEPEST_FIELD))
+    for value in whole_json(exchange.response):
+        return dict(_fields(value, "", _DEEPEST_FIELD))
     return None
+
+
+def whole_json(message: HttpMessage | None) -> list[object]:
+    """Its body's one value, which may be null, or nothing if the body is not whole JSON."""
+    with suppress(orjson.JSONDecodeError):
+        if message and message.body and not message.truncated:
+            return [orjson.loads(message.body)]
+    return []
 
 
 def _fields(value: object, path: str, depth: int) -> Iterator[tuple[str, str]]:

@@ -3,7 +3,6 @@
 import re
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import suppress
 from dataclasses import dataclass
 from itertools import islice
 
@@ -12,7 +11,7 @@ import orjson
 from runfacts.bundles.records import Delta, HttpExchange, HttpMessage
 from runfacts.bundles.rows import Sighting, Span
 from runfacts.diagnostics import calls
-from runfacts.diagnostics.contrast.activity import Activity, endpoint
+from runfacts.diagnostics.contrast.activity import Activity, endpoint, whole_json
 from runfacts.diagnostics.paths import is_test
 from runfacts.diagnostics.wording import route_template, shortened
 
@@ -117,10 +116,7 @@ def _documents(activity: Activity) -> Iterator[Document]:
 
 
 def _body(message: HttpMessage | None) -> dict[str, object]:
-    with suppress(orjson.JSONDecodeError):
-        if message and message.body and not message.truncated:
-            return _flat(orjson.loads(message.body))
-    return {}
+    return next(map(_flat, whole_json(message)), {})
 
 
 def _flat(value: object) -> dict[str, object]:

@@ -8,11 +8,11 @@ from collections.abc import Iterator
 from functools import cache
 
 from runfacts.diagnostics.causes import Failure
-from runfacts.diagnostics.paths import is_code, is_test
+from runfacts.diagnostics.paths import is_code
 from runfacts.diagnostics.suspects.changes import Change
 from runfacts.diagnostics.suspects.edits import without_messages
 from runfacts.diagnostics.suspects.imported import set_up_at_import
-from runfacts.diagnostics.suspects.outline import Definition, names_in
+from runfacts.diagnostics.suspects.outline import names_in
 from runfacts.diagnostics.suspects.scene import Clue, Scene
 from runfacts.diagnostics.suspects.vocabulary import shared_words, title_of, words_in
 
@@ -31,7 +31,7 @@ _CHANCE = re.compile(
 
 def changed(scene: Scene) -> Iterator[Clue]:
     """The fewer the changes that the steps could feel, the more each of them says."""
-    felt = _felt(scene)
+    felt = scene.felt
     used = {name for definition in scene.ran for name in definition.names}
     for definition, change in felt.items():
         lines = {line for edit in change.edits for line in edit.lines}
@@ -45,14 +45,14 @@ def changed(scene: Scene) -> Iterator[Clue]:
 
 
 def altered(scene: Scene) -> Iterator[Clue]:
-    for definition, change in _felt(scene).items():
+    for definition, change in scene.felt.items():
         is_whole = change.is_new and not change.edit.old
         yield Clue(definition, change.edit.gravity, None if is_whole else str(change.edit))
 
 
 def only_introduces(scene: Scene) -> Iterator[Clue]:
     """A new constant or class does nothing until other code is edited to use it."""
-    felt = _felt(scene)
+    felt = scene.felt
     for definition, change in felt.items():
         lines = {line for edit in change.edits for line in edit.lines}
         named = {each.name for each in definition.constants if lines & each.lines.keys()}
@@ -68,14 +68,14 @@ def only_introduces(scene: Scene) -> Iterator[Clue]:
 def declaration_edited(scene: Scene) -> Iterator[Clue]:
     """A library may read settings, fields and tables, so an edit counts though no use was seen."""
     in_use = {clue.definition: clue.strength for clue in set_up_at_import(scene)}
-    for definition, change in _felt(scene).items():
+    for definition, change in scene.felt.items():
         if definition.kind != "function" and not change.only_imports:
             yield Clue(definition, 1 - 0.8 * in_use.get(definition, 0))
 
 
 def edit_shows_in_the_failure(scene: Scene) -> Iterator[Clue]:
     """A name or a number that the failure speaks of. One that the edit kept counts less."""
-    sides = {definition: _terms_of(change) for definition, change in _felt(scene).items()}
+    sides = {definition: _terms_of(change) for definition, change in scene.felt.items()}
     spread = Counter(term for old, new in sides.values() for term in old | new)
     for failure in scene.sample:
         said = set(_TERM.findall(_complaint(scene, failure))) - _KEYWORDS
@@ -90,7 +90,7 @@ def edit_is_about_the_test(scene: Scene) -> Iterator[Clue]:
     def wording(failure: Failure) -> str:
         return f"{title_of(failure)} {_complaint(scene, failure)}"
 
-    edits = {d: words_in(f"{c.old_text} {c.new_text}") for d, c in _felt(scene).items()}
+    edits = {d: words_in(f"{c.old_text} {c.new_text}") for d, c in scene.felt.items()}
     for definition, strength, _ in shared_words(scene, wording, edits):
         yield Clue(definition, strength)
 
@@ -98,7 +98,7 @@ def edit_is_about_the_test(scene: Scene) -> Iterator[Clue]:
 def edit_was_not_reached(scene: Scene) -> Iterator[Clue]:
     """Every edited line of it is in a branch that no failing step took."""
     skipped_in = cache(lambda file: scene.codebase.lines_not_reached(file, scene.mask))
-    for definition, change in _felt(scene).items():
+    for definition, change in scene.felt.items():
         if definition in scene.ran and all(e.new and not e.deepens for e in change.edits):
             skipped = skipped_in(definition.file)
             if all(skipped.issuperset(edit.lines) for edit in change.edits):
@@ -108,7 +108,7 @@ def edit_was_not_reached(scene: Scene) -> Iterator[Clue]:
 def edit_can_hang(scene: Scene) -> Iterator[Clue]:
     steps = (failure.bundle.step for failure in scene.sample)
     if any(step and (step.detail == "timeout" or step.outcome == "unknown") for step in steps):
-        for definition, change in _felt(scene).items():
+        for definition, change in scene.felt.items():
             old, new = (_ENDING.findall(text) for text in (change.old_text, change.new_text))
             if old != new or {"while", "for"} & set(new):
                 yield Clue(definition, 1, "the edit bears on when it ends or waits")
@@ -127,27 +127,6 @@ def left_to_chance(scene: Scene) -> Iterator[Clue]:
             yield Clue(definition, 0.4, reason)
 
 
-def _felt(scene: Scene) -> dict[Definition, Change]:
-    """A step that was killed may not say what it ran. Then it goes by what it ran before."""
-    earlier = scene.contrast and scene.contrast.earlier
-    step = scene.failures[0].bundle.step
-    before = earlier.activities.get(step.name) if earlier and step and not scene.ran else None
-    ran_before = {(file, _last(name)) for file, name in before.functions} if before else set()
-
-    def may_have_run(definition: Definition, change: Change) -> bool:
-        if scene.ran:
-            return definition in scene.ran or definition in scene.loaded
-        was_run = (definition.file, _last(definition.name)) in ran_before
-        return was_run or change.is_new or not ran_before
-
-    return {
-        definition: change
-        for definition, change in scene.changes.items()
-        if not is_test(definition.file)
-        if definition.kind != "function" or may_have_run(definition, change)
-    }
-
-
 def _terms_of(change: Change) -> tuple[set[str], set[str]]:
     """Before and after. A message shows in a failure that it only reports, so it is left out,
     but for the words that it lost, which a test may expect."""
@@ -155,10 +134,6 @@ def _terms_of(change: Change) -> tuple[set[str], set[str]]:
     said, says = (set(_TERM.findall(text)) for text in texts)
     old, new = (set(_TERM.findall(without_messages(text))) for text in texts)
     return old | (said - says), new
-
-
-def _last(name: str) -> str:
-    return name.rpartition(".")[2]
 
 
 def _complaint(scene: Scene, failure: Failure) -> str:

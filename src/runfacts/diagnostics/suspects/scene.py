@@ -78,6 +78,30 @@ class Scene:
         return ran
 
     @cached_property
+    def felt(self) -> dict[Definition, Change]:
+        """The product's changes that these steps could feel.
+
+        A step that was killed may not say what it ran. Then it goes by what it ran before.
+        """
+        earlier = self.contrast and self.contrast.earlier
+        step = self.failures[0].bundle.step
+        before = earlier.activities.get(step.name) if earlier and step and not self.ran else None
+        ran_before = {(file, _last(name)) for file, name in before.functions} if before else set()
+
+        def may_have_run(definition: Definition, change: Change) -> bool:
+            if self.ran:
+                return definition in self.ran or definition in self.loaded
+            was_run = (definition.file, _last(definition.name)) in ran_before
+            return was_run or change.is_new or not ran_before
+
+        return {
+            definition: change
+            for definition, change in self.changes.items()
+            if not is_test(definition.file)
+            if definition.kind != "function" or may_have_run(definition, change)
+        }
+
+    @cached_property
     def likeness(self) -> dict[Definition, tuple[float, Place]]:
         return self.likeness_to(self.mask)
 
@@ -150,3 +174,7 @@ class Scene:
         """Where the test stood when it failed, outermost first."""
         frames = failure.thrown[-1].raised.frames if failure.thrown else []
         return [frame for frame in frames if frame.in_project and is_test(frame.file)]
+
+
+def _last(name: str) -> str:
+    return name.rpartition(".")[2]
