@@ -2,7 +2,7 @@
 name: runfacts
 
 x-runfacts: &runfacts
-  image: runfacts:0.1.0
+  image: runfacts:0.2.0
   build:
     context: ..
     dockerfile: deploy/Dockerfile

@@ -29,7 +29,7 @@ spec:
         seccompProfile: { type: RuntimeDefault }
       initContainers:
         - name: fill
-          image: runfacts:0.1.0
+          image: runfacts:0.2.0
           workingDir: /var/lib/evaluator
           command: [sh, -ec]
           args:
@@ -55,7 +55,7 @@ spec:
             - { name: temporary, mountPath: /tmp }
       containers:
         - name: evaluator
-          image: runfacts:0.1.0
+          image: runfacts:0.2.0
           workingDir: /var/lib/evaluator/clone
           args:
             - evaluator

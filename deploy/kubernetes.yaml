@@ -42,7 +42,7 @@ spec:
         seccompProfile: { type: RuntimeDefault }
       containers:
         - name: collector
-          image: runfacts:0.1.0
+          image: runfacts:0.2.0
           args:
             - serve
             - --json
