@@ -265,3 +265,9 @@ NEW_FUNCTION = "function reply", "function unused() {\n  return 1;\n}\n\nfunctio
 def test_in_a_script_what_raised_leads_what_handled_it(tmp_path, edits, guilty):
     command = program("node"), "--test", "test/shop.test.js"
     assert first_suspect(tmp_path, SCRIPTS, "shop.js", *edits, command=command).function == guilty
+
+
+def test_an_item_that_was_inserted_is_one_difference_and_not_one_for_each_after_it():
+    before, now = ">0 - rows[]=1 rows[0].fee=5", ">0 - rows[]=2 rows[0].fee=9 rows[1].fee=5"
+    [found] = departures(Pairing(calls(now), calls(before), HOUR))
+    assert [each.path for each in found.mismatches] == ["rows[]"]

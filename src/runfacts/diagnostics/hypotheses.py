@@ -32,7 +32,8 @@ _BY_HAND = "A person must try this."
 def theories_of(scene: Scene, lead: Finding, suspects: Sequence[Suspect]) -> list[Theory]:
     """Likeliest first. What a detector supposes leads, unless a change stands against it."""
     ranked = list(_of_suspects(scene, suspects[:_SUSPECTS_TO_TEST]))
-    outranks = bool(ranked) and ranked[0].probe != "patch_function" and not lead.is_direct
+    probe = ranked[0].probe if ranked else "patch_function"
+    outranks = probe == "reorder" or (probe != "patch_function" and not lead.is_direct)
     ahead = ranked[:1] if outranks else []
     theories = [*ahead, *lead.theories, *ranked, *(each.theory for each in scene.circumstances)]
     step = scene.failures[0].bundle.step

@@ -28,7 +28,7 @@ _MOMENT = re.compile(r"(\d{4}-\d\d-\d\d)(?:[T ](\d\d:\d\d:\d\d)[\d.:+Z-]*)?", re
 # What two healthy runs disagree on: temporary paths, ports, times of day, ids and tokens.
 _RANDOM = re.compile(
     r"/(?:tmp|var/folders)/\S*|:\d{4,5}\b|\d\d:\d\d:\d\d[\d.]*"
-    r"|(?<![\w+=-])(?:(?=[\w+=-]*\d)(?=[\w+=-]*[A-Za-z])[\w+=-]{8,}|[\w+=-]{20,})|\d{7,}"
+    r"|(?<![\w+-])(?:(?=[\w+-]*\d)(?=[\w+-]*[A-Za-z])[\w+-]{8,}|[\w+-]{20,})|\d{7,}"
 )
 
 Scalar = Callable[[Any], str]

@@ -57,9 +57,10 @@ class Departure:
         return {self.skipped.name.rpartition(".")[2]} if self.skipped else fields
 
     def is_ambient(self, common: Set[Mark]) -> bool:
-        """Another text or a longer table that passing steps have too seldom accounts for more."""
+        """Another text or a longer table, carried along here as in passing steps."""
         mild = [each.now.startswith("#") or each.is_longer for each in self.mismatches]
-        return bool(mild) and all(mild) and self.marks <= common
+        is_result = any(each.path == "return" for each in self.mismatches)
+        return bool(mild) and all(mild) and not is_result and self.marks <= common
 
     def __str__(self) -> str:
         name = self.call.name

@@ -9,7 +9,7 @@ from typing import TypeVar
 from runfacts.bundles.records import CallsSampled
 from runfacts.bundles.rows import Seen, Sighting, Step
 from runfacts.diagnostics.case import Case
-from runfacts.diagnostics.paths import is_test
+from runfacts.diagnostics.paths import is_code, is_test
 
 T = TypeVar("T")
 Leaves = dict[str, str]
@@ -133,7 +133,9 @@ def _at(items: list[T | None], index: str | None) -> T | None:
 
 
 def _running_at(site: tuple[str, int] | None, unfinished: list[Call]) -> Call | None:
-    """The latest call of the function that starts nearest above the line."""
+    """The latest call of the function that starts nearest above the line. Of a template, any."""
+    if site and not is_code(site[0]):
+        return next(reversed(unfinished), None)
     above = (c for c in unfinished[-50:] if site and c.file == site[0] and c.line <= site[1])
     return max(above, key=lambda call: (call.line, call.start), default=None)
 

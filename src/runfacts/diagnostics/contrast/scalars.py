@@ -51,7 +51,9 @@ class Mismatch:
 
     @property
     def is_faint(self) -> bool:
-        """Whether it may well be no difference: one more field, 1.50 for 1.5, or a clock."""
+        """Whether it may well be no difference: a new field or result, 1.50 for 1.5, a clock."""
+        if self.path == "return" and _is_nothing(self.before):
+            return True
         with suppress(ArithmeticError):
             return self.only_gains or self.is_measured or Decimal(self.now) == Decimal(self.before)
         return False
@@ -83,7 +85,13 @@ def mismatches(now: Leaves, before: Leaves, seconds_between: float) -> list[Mism
             found.append(Mismatch(path, "an object", before[path]))
         elif _was_renamed(holder, field, now, before):
             found.append(Mismatch(f"{holder}.{field}", _ABSENT, "present"))
-    return found
+    # Where items came or went, those after them have only moved.
+    resized = tuple(each.path[:-1] for each in found if each.path.endswith("[]"))
+    return [each for each in found if not _is_an_item(each.path, resized)]
+
+
+def _is_an_item(path: str, openings: tuple[str, ...]) -> bool:
+    return any(path.startswith(each) and path != f"{each}]" for each in openings)
 
 
 def _was_renamed(holder: str, field: str, now: Leaves, before: Leaves) -> bool:

@@ -60,7 +60,8 @@ class Conduct:
                 behind += [(each, _NEW) for each in upstream]
             if departure.is_doubtful:
                 behind = [(each, closeness) for each, closeness in behind if closeness >= _NEARBY]
-            elif contrast and not departure.is_ambient(contrast.background.marks):
+            is_ambient = contrast and departure.is_ambient(contrast.background.marks)
+            if departure.skipped or not (departure.is_doubtful or is_ambient):
                 upstream += makers
             found += [Blame(each, departure, closeness, weight) for each, closeness in behind]
         return sorted(found, key=lambda blame: -blame.strength)
@@ -120,7 +121,7 @@ class Conduct:
         for definition, change in self._changes.items():
             is_early = self._first_calls.get(definition, 0) < departure.time
             is_open = not (self.as_before.get(definition) or is_test(definition.file))
-            if is_early and is_open and departure.names & change.names:
+            if is_early and is_open and (departure.names - {definition.short_name}) & change.names:
                 yield definition
 
     def _functions_before(

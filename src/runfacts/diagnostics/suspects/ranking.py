@@ -44,7 +44,7 @@ SIGNALS = (
     Signal(edited.declaration_edited, 10),
     Signal(edited.only_introduces, -8),
     Signal(edited.edit_is_about_the_test, 4, sampled=True),
-    Signal(edited.edit_can_hang, 4),
+    Signal(edited.edit_can_hang, 12),
     Signal(edited.left_to_chance, 11),
     Signal(stack.last_heard_from, 4, sampled=True),
     Signal(stack.raised_it, 2, sampled=True),
@@ -97,7 +97,9 @@ def suspects_of(scene: Scene, lead: Finding) -> list[Suspect]:
     if not (ahead or behind or lead.suspects):
         return located[:MOST_SUSPECTS]
     near = [*located[:first], *behind[:1], *located[first:3], *behind[1:]]
-    return _rescored([*lead.suspects, *ahead, *near, *located[3:]])
+    # What a detector finds missing, an earlier test may have taken away.
+    polluters = [each for each in ahead if (each.identity or "").startswith("test:")]
+    return _rescored([*polluters, *lead.suspects, *ahead, *near, *located[3:]])
 
 
 def _circumstance(circumstance: Circumstance) -> Suspect:

@@ -49,7 +49,7 @@ class Scene:
         if self.contrast is None:
             return []
         return [
-            *polluters(self.codebase, self.contrast, self.ran, self.changes),
+            *polluters(self.codebase, self.contrast, [*self.ran, *self._aids], self.changes),
             *of_the_world(self.contrast, [*self.ran, *self.loaded]),
         ]
 
@@ -76,6 +76,14 @@ class Scene:
             if len(ran) < _MOST_DEFINITIONS or place.file in edited_files:
                 ran.setdefault(self.codebase.around(place), []).append(place)
         return ran
+
+    @cached_property
+    def _aids(self) -> list[Definition]:
+        """The stand-ins and helpers that these steps ran, from outside their own files."""
+        own = {step.file for failure in self.failures if (step := failure.bundle.step)}
+        ran = (p for p in self.codebase.coverage.places if p.function and p.failed & self.mask)
+        aids = (place for place in ran if is_test(place.file) and place.file not in own)
+        return [self.codebase.around(place) for place in islice(aids, _MOST_IMPORTED)]
 
     @cached_property
     def felt(self) -> dict[Definition, Change]:

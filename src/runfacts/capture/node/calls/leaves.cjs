@@ -23,7 +23,7 @@ const MOMENT = whole(/(\d{4}-\d\d-\d\d)(?:[T ](\d\d:\d\d:\d\d)[\d.:+Z-]*)?/);
 // What two healthy runs disagree on: temporary paths, ports, times of day, ids and tokens.
 const RANDOM = pattern(
   /\/(?:tmp|var\/folders)\/\S*|:\d{4,5}\b|\d\d:\d\d:\d\d[\d.]*/,
-  /(?<![\w+=-])(?:(?=[\w+=-]*\d)(?=[\w+=-]*[A-Za-z])[\w+=-]{8,}|[\w+=-]{20,})|\d{7,}/,
+  /(?<![\w+-])(?:(?=[\w+-]*\d)(?=[\w+-]*[A-Za-z])[\w+-]{8,}|[\w+-]{20,})|\d{7,}/,
 );
 
 const sources = new Set();
