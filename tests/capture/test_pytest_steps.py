@@ -149,6 +149,8 @@ def test_output_and_exit_status_are_as_without_capture(run, root):
 
     def steady(process):
         text = re.sub(r"(?m)^(self|key) = .*$", "", process.stdout + process.stderr)
+        # A future raises from one line if it was done already, and from another if it waited.
+        text = re.sub(r"futures/_base\.py:\d+", "", text)
         return process.returncode, re.sub(r"=* ?(\d+ failed.*) in [\d.]+s.*|0x\w+", r"\1", text)
 
     assert steady(run.process) == steady(plain)
