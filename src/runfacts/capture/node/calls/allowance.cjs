@@ -4,7 +4,7 @@
 const { appendFileSync, statSync } = require('node:fs');
 const { guarded, variables } = require('../options.cjs');
 
-const [FREE, SHARE_OF_TIME, MOST_IN_A_STEP] = [3000, 0.03, 250];
+const [FREE, FREE_TO_ONE, SHARE_OF_TIME, MOST_IN_A_STEP] = [3000, 1500, 0.03, 250];
 // A runner may start a process for each file, so they share the free part, through a file's length.
 const [POOL, EACH_BYTE] = [`${variables.RUNFACTS_CHANNEL}.calls`, 10];
 // What V8 spends on calling us, which no clock of ours sees.
@@ -50,7 +50,7 @@ function charged(action) {
 }
 
 const overdraft = () => spent() - SHARE_OF_TIME * (elapsed() - began);
-const left = () => FREE - drawnByOthers - overdraft();
+const left = () => Math.min(FREE_TO_ONE, FREE - drawnByOthers) - overdraft();
 
 /** Where the pool cannot be written, as in a sandbox, the process has the free part to itself. */
 function settlePool() {
