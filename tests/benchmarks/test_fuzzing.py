@@ -1,8 +1,10 @@
 """The harness of `benchmarks/fuzzing.py`, without atheris, and what it has found."""
 
 import json
+import sqlite3
 import struct
 import tarfile
+from contextlib import closing
 from pathlib import Path
 
 import pytest
@@ -56,6 +58,16 @@ def overwritten(data, at, new):
     return data[:at] + new + data[at + len(new) :]
 
 
+def with_table_names_as_blobs():
+    with closing(sqlite3.connect(":memory:")) as database:
+        database.executescript(
+            """CREATE TABLE orders (total);
+               PRAGMA writable_schema = ON;
+               UPDATE sqlite_master SET name = CAST(name AS BLOB);"""
+        )
+        return database.serialize()
+
+
 def log_claiming(pages):
     log = overwritten(WRITE_AHEAD_LOG, 36, pages.to_bytes(4))
     first, second = struct.unpack_from(">II", log, 24)
@@ -94,6 +106,7 @@ TAKEN = [
     ("built-script", b"\n//# sourceMappingURL=" + b"/" * 60_000 + b"'"),
     ("built-script", b"\n" + b"//#sourceMappingURL=" * 6000 + b"'"),
     ("stack-trace", (b"at " + b" (" * 990 + b"\n") * 100),
+    ("sqlite-file", with_table_names_as_blobs()),
     ("sql", b"UPDATE t SET " + b"a," * 2000),
     ("sql", b"WITH a AS " + b"(DELETE b) c " * 5000),
     ("outline", b'app.g\0\0\0\0\0d="c"/> }\n' * 3000),

@@ -162,7 +162,9 @@ def _read_schema(version: Version) -> dict[str, _Stored]:
     tables = {}
     with closing(sqlite3.connect(":memory:")) as copy:
         copy.deserialize(image)
-        listing = "SELECT name, rootpage FROM sqlite_master WHERE type = 'table' AND rootpage"
+        # SQLite takes a schema whose cells are of other types.
+        listing = """SELECT CAST(name AS TEXT), CAST(rootpage AS INTEGER)
+                     FROM sqlite_master WHERE type = 'table' AND rootpage"""
         for name, root in copy.execute(listing).fetchall():
             table = describe_table(lambda sql: copy.execute(sql).fetchall(), "main", name)
             if table is not None:
