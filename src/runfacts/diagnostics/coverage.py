@@ -91,7 +91,7 @@ class Coverage:
         return [
             Place(*address, int((failed or "0")[::-1], 2), passed)
             for text, failed, passed in rows
-            if (address := _address(text))
+            if (address := address_in(text))
         ]
 
     @cached_property
@@ -119,7 +119,7 @@ class Coverage:
         for _, step, body in sorted(self._case.evidence.snapshot.query(sql, self._case.run)):
             record = FunctionsRun.model_validate_json(body)
             if record.phase != "teardown":
-                called = filter(None, map(_address, record.functions))
+                called = filter(None, map(address_in, record.functions))
                 orders.setdefault(units.get(step, step), []).extend(called)
         return list(orders.values())
 
@@ -135,6 +135,6 @@ class Coverage:
         return "".join(f"{bits:0{width}b}"[::-1] for bits in rows)
 
 
-def _address(text: str) -> tuple[str, int, str | None] | None:
+def address_in(text: str) -> tuple[str, int, str | None] | None:
     match = _ADDRESS.fullmatch(text)
     return match and (match[1], int(match[2]), match[3] or None)

@@ -9,6 +9,7 @@ from typing import TypeVar
 from runfacts.bundles.records import CallsSampled
 from runfacts.bundles.rows import Seen, Sighting, Step
 from runfacts.diagnostics.case import Case
+from runfacts.diagnostics.coverage import address_in
 from runfacts.diagnostics.paths import is_code, is_test
 
 T = TypeVar("T")
@@ -16,7 +17,6 @@ Leaves = dict[str, str]
 
 # More than capture writes. Anyone may send a record.
 _MOST_EVENTS, _MOST_LEAVES = 2_000, 300
-_PLACE = re.compile(r"(.*?):([0-9]{1,9})(?::(.*))?", re.DOTALL)
 _ERROR = re.compile(r"(?!self\.|this\.)\w+\.error_type")
 _EVENT = re.compile(r"(?:>([0-9]{1,6}) (?:([0-9]{1,6})|-)|<([0-9]{1,6}))(?: (.*))?")
 
@@ -102,7 +102,7 @@ def calls_in(records: Iterable[Seen[CallsSampled]]) -> list[Call]:
     calls: list[Call] = []
     clock = 0
     for seen in records:
-        places = [_PLACE.fullmatch(place) for place in seen.record.places]
+        places = [address_in(place) for place in seen.record.places]
         entries: list[Call | None] = []
         unfinished: list[Call] = []
         for line in seen.record.events.split("\n", _MOST_EVENTS)[:_MOST_EVENTS]:
@@ -110,10 +110,10 @@ def calls_in(records: Iterable[Seen[CallsSampled]]) -> list[Call]:
             event, call = _EVENT.fullmatch(line), None
             if line.startswith(">"):
                 function, caller = (_at(places, event and event[n]) for n in (1, 2))
-                if event and function and function[3]:
-                    site = (caller[1], int(caller[2])) if caller else None
+                if event and function and function[2]:
+                    site = caller[:2] if caller else None
                     parent = _running_at(site, unfinished)
-                    place = function[1], int(function[2]), function[3]
+                    place = function[0], function[1], function[2]
                     call = Call(*place, site, _leaves(event[4]), seen, parent, clock, clock)
                     unfinished.append(call)
                     calls.append(call)

@@ -35,6 +35,11 @@ class Change:
     def edit(self) -> Edit:
         return max(self.edits, key=lambda edit: edit.gravity)
 
+    def constants_in(self, definition: Definition) -> set[str]:
+        """The names of the definition's constants that it edited."""
+        lines = {line for edit in self.edits for line in edit.lines}
+        return {each.name for each in definition.constants if lines & each.lines.keys()}
+
     @property
     def only_imports(self) -> bool:
         return all(_IMPORT.match(text) for e in self.edits for text in (e.old, e.new) if text)

@@ -187,8 +187,7 @@ class Conduct:
 
 
 def _edited_names(definition: Definition, change: Change) -> set[str]:
-    lines = {line for edit in change.edits for line in edit.lines}
-    names = {each.name for each in definition.constants if lines & each.lines.keys()}
+    names = change.constants_in(definition)
     if definition.kind == "module" and not names and not change.only_imports:
         return {PurePosixPath(definition.file).stem}
     return names | {definition.short_name}

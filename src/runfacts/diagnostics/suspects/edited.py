@@ -34,8 +34,7 @@ def changed(scene: Scene) -> Iterator[Clue]:
     felt = scene.felt
     used = {name for definition in scene.ran for name in definition.names}
     for definition, change in felt.items():
-        lines = {line for edit in change.edits for line in edit.lines}
-        is_used = any(c.name in used and lines & c.lines.keys() for c in definition.constants)
+        is_used = not used.isdisjoint(change.constants_in(definition))
         is_direct = definition in scene.ran or is_used or not is_code(definition.file)
         directness = 1 if is_direct or len(felt) == 1 else 0.7
         if all(edit.only_rewords for edit in change.edits):
@@ -54,8 +53,7 @@ def only_introduces(scene: Scene) -> Iterator[Clue]:
     """A new constant or class does nothing until other code is edited to use it."""
     felt = scene.felt
     for definition, change in felt.items():
-        lines = {line for edit in change.edits for line in edit.lines}
-        named = {each.name for each in definition.constants if lines & each.lines.keys()}
+        named = change.constants_in(definition)
         if definition.kind == "class" and change.is_new:
             named = {definition.short_name}
         elif definition.kind != "module" or named & names_in(change.before):
