@@ -8,6 +8,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from runfacts.collector.redaction.known import KnownValues
 from runfacts.collector.redaction.redactor import Redactor
 from runfacts.collector.redaction.rules import RedactionSettings
 from runfacts.problems import Problem
@@ -161,6 +162,37 @@ def test_a_learned_value_is_found_when_pytest_cuts_it_short():
     assert knowing(KNOWN).text(text) == "assert '[REDACTED]...[REDACTED]' == 'Tr0ub4 is a word'"
 
 
+def test_each_of_many_values_that_begin_alike_is_found_when_cut_short():
+    tokens = [f"eyJhbGciOiJIUzI1NiIsInR5.{number:03}.c2lnbmF0dXJl" for number in range(100)]
+    redactor = knowing(*tokens)
+    assert {redactor.text(f"<{token[:-5]}>") for token in tokens} == {"<[REDACTED]>"}
+
+
+def test_a_value_that_is_cut_short_before_a_dot_of_its_own_is_found():
+    assert knowing("k3y-9f8e.7d6c5b4a").text("<k3y-9f8e...>") == "<[REDACTED]...>"
+
+
+REPETITIVE = st.lists(st.sampled_from(["a" * 7, "ab" * 4, "a", "b", "c", "..."]), max_size=12)
+
+
+@settings(derandomize=True, max_examples=200, deadline=None)
+@given(st.lists(REPETITIVE.map("".join), min_size=1, max_size=3), st.data())
+def test_every_long_start_and_end_of_a_value_is_found_however_it_repeats_itself(middles, data):
+    values = [f"aaaaaa{middle}ababab" for middle in middles]
+    pieces = [piece for v in values for n in range(1, len(v) + 1) for piece in (v[:n], v[-n:])]
+    text = "".join(data.draw(st.lists(st.sampled_from([*pieces, " ", "..."]), max_size=5)))
+    expected = set()
+    for value in values:
+        for size in range(6, len(value) + 1):
+            cut = "" if size >= 20 or size == len(value) else "..."
+            for at in range(len(text) - size + 1):
+                is_head = text.startswith(value[:size] + cut, at)
+                if is_head or text.endswith(cut + value[-size:], 0, at + size):
+                    expected.update(range(at, at + size))
+    found = KnownValues(values).ranges(text)
+    assert {at for start, end in found for at in range(start, end)} == expected
+
+
 @pytest.mark.parametrize(
     "value", ["test", "postgres", "password", "12345", "test-secret", "/tmp/a"]
 )
@@ -271,9 +303,10 @@ def test_work_grows_in_step_with_repetitive_text(unit):
     assert calls(unit * 800) < 5 * calls(unit * 200)
 
 
-def knowing(value):
+def knowing(*values):
     redactor = Redactor()
-    redactor.learn(value)
+    for value in values:
+        redactor.learn(value)
     return redactor
 
 

@@ -21,7 +21,7 @@ _LONGEST = 16_384
 # How much of a secret's start or end gives it away: beside an ellipsis, and anywhere.
 _EDGE = 6
 _FRAGMENT = 20
-_ELLIPSES = ("...", "…")
+_ELLIPSIS = re.compile(r"(?=\.{3}|…)")
 _ORDINARY = vocabulary(
     "a my the not no none null true false yes on off test testing tests dev development local "
     "localhost prod production staging preview default example sample dummy fake mock changeme "
@@ -51,12 +51,12 @@ class KnownValues:
     def __init__(self, values: Iterable[str] = ()) -> None:
         self.values = frozenset(values)
         self._whole = {form for value in self.values for form in _spellings(value)}
-        self._by_edge: dict[str, list[str]] = {}
-        for value in self.values:
-            for form in {value, repr(value)[1:-1]}:
-                for edge in {form[:_EDGE], form[-_EDGE:]}:
-                    self._by_edge.setdefault(edge, []).append(form)
-        self._patterns = list(self._whole | self._by_edge.keys())
+        forms = {form for value in self.values for form in (value, repr(value)[1:-1])}
+        self._heads = _Beginnings(forms)
+        self._tails = _Beginnings(form[::-1] for form in forms)
+        self._first = {form[:_EDGE] for form in forms}
+        self._last = {form[-_EDGE:] for form in forms}
+        self._patterns = list(self._whole | self._first | self._last)
         quick_to_build = Implementation.NoncontiguousNFA
         self._in_text = AhoCorasick(self._patterns, implementation=quick_to_build)
         self._in_bytes: BytesAhoCorasick | None = None
@@ -72,29 +72,55 @@ class KnownValues:
     def ranges(self, text: str) -> Iterator[Range]:
         if not self.values:
             return
+        starts, ends = [], []
         for index, start, end in self._in_text.find_matches_as_indexes(text, overlapping=True):
             pattern = self._patterns[index]
             if pattern in self._whole:
                 yield start, end
-            # Many secrets share a start, such as a provider's prefix. A few stand for them all.
-            for value in self._by_edge.get(pattern, ())[:32]:
-                yield from _remains(text, start, end, value)
+            if pattern in self._first:
+                starts.append(start)
+            if pattern in self._last:
+                ends.append(end)
+        yield from self._heads.ranges(text, starts)
+        if ends:
+            size = len(text)
+            for start, end in self._tails.ranges(text[::-1], [size - at for at in ends[::-1]]):
+                yield size - end, size - start
 
 
-def _remains(text: str, start: int, end: int, value: str) -> Iterator[Range]:
-    """What is left of a value that was cut short, given one of its edges at `start:end`."""
-    head = _shared(value, text[start : start + len(value)])
-    if head >= _FRAGMENT or (head >= _EDGE and text.startswith(_ELLIPSES, start + head)):
-        yield start, start + head
-    tail = _shared(value[::-1], text[max(0, end - len(value)) : end][::-1])
-    if tail >= _FRAGMENT or (tail >= _EDGE and text.endswith(_ELLIPSES, 0, end - tail)):
-        yield end - tail, end
+class _Beginnings:
+    """Finds what is left of values whose end was cut off."""
 
+    def __init__(self, values: Iterable[str]) -> None:
+        self._sorted = sorted(values)
 
-def _shared(value: str, text: str) -> int:
-    """How many characters the two start with in common."""
-    # Not a character at a time: in a value that repeats itself, every character starts a match.
-    return bisect_left(range(len(text)), True, key=lambda i: not value.startswith(text[: i + 1]))
+    def ranges(self, text: str, starts: Iterable[int]) -> Iterator[Range]:
+        """`starts` ascend, and a value's first few characters stand at each."""
+        reached = 0
+        for start in starts:
+            # In a value that repeats itself every character starts a match, so each goes on from
+            # where the last one ended.
+            known = max(reached, start + _FRAGMENT - 1)
+            if (end := self._extended(text, start, known)) > known:
+                reached = end
+                yield start, end
+            elif reached < start + _FRAGMENT:
+                for cut in _ELLIPSIS.finditer(text, start + _EDGE, known + len("...")):
+                    if cut.start() <= known and self._begins(text[start : cut.start()]):
+                        yield start, cut.start()
+
+    def _extended(self, text: str, start: int, end: int) -> int:
+        step = 1
+        while step:
+            if end + step <= len(text) and self._begins(text[start : end + step]):
+                end, step = end + step, step * 2
+            else:
+                step //= 2
+        return end
+
+    def _begins(self, piece: str) -> bool:
+        index = bisect_left(self._sorted, piece)
+        return index < len(self._sorted) and self._sorted[index].startswith(piece)
 
 
 @lru_cache(maxsize=512)
