@@ -1,24 +1,71 @@
+from types import SimpleNamespace
+
 import pytest
 from support.diagnostics import explained, recorded
 from support.needs import program
 
 from runfacts.bundles.records import CallsSampled
 from runfacts.bundles.rows import Seen
+from runfacts.diagnostics.contrast.background import Background
 from runfacts.diagnostics.contrast.departures import departures
 from runfacts.diagnostics.contrast.pairing import Pairing
-from runfacts.diagnostics.contrast.samples import calls_in
+from runfacts.diagnostics.contrast.samples import Sample, calls_in
 
 PLACES = ["shop.py:1:outer", "shop.py:10:inner", "shop.py:2"]
 HOUR = 3600
 
 
+def seen(events):
+    lines = events.removesuffix("; cut").replace("; ", "\n")
+    record = CallsSampled(places=PLACES, events=lines, cut=events.endswith("; cut"))
+    return Seen(1, "capture", "declared", "", record)
+
+
 def calls(events):
-    record = CallsSampled(places=PLACES, events=events.replace("; ", "\n"))
-    return calls_in([Seen(1, "capture", "declared", "", record)])
+    return calls_in([seen(events)])
 
 
 def differences(before, now, seconds=HOUR):
     return [str(each) for each in departures(Pairing(calls(now), calls(before), seconds))]
+
+
+ONCE = ">0 -; >1 2 n=1; <1 return=1; <0 return=1"
+TWICE = ">0 -; >1 2 n=1; <1 return=1; >1 2 n=1; <2 return=1; <0 return=1"
+
+
+@pytest.mark.parametrize(
+    ("before", "now", "said"),
+    [
+        (">0 -; <0 return=1", ">0 -{}", "outer did not return"),
+        (">0 -{}", ">0 -; <0 return=1", "outer returned, where"),
+        (ONCE, ">0 -; <0 return=1{}", "outer no longer calls inner"),
+        (ONCE + "{}", TWICE, "outer called inner more often"),
+    ],
+)
+def test_what_a_cut_sample_lacks_is_no_difference(before, now, said):
+    [found] = differences(before.format(""), now.format(""))
+    assert found.startswith(said)
+    assert differences(before.format("; cut"), now.format("; cut")) == []
+
+
+def test_calls_that_ended_before_the_cut_still_count():
+    raised = ">0 -; >1 2 n=1; <0 return=1; >0 - n=2; cut"
+    assert differences(ONCE, raised) == ["inner did not return, as it did with the same arguments"]
+    assert differences(ONCE, ">0 -; <0 return=1; >0 - n=2; cut") == ["outer no longer calls inner"]
+
+
+@pytest.mark.parametrize(("alike", "unsteady"), [(0, {"code"}), (1, {"code"}), (2, set())])
+def test_one_chance_agreement_of_digests_does_not_make_a_fresh_text_steady(alike, unsteady):
+    def samples(digests):
+        step = SimpleNamespace(start_unix_nano=0)
+        return {n: Sample(step, [seen(f">0 - code=#{d:02x}")]) for n, d in enumerate(digests)}
+
+    now, before = range(5), [*range(alike), *range(10 + alike, 15)]
+    assert Background.of(samples(now), samples(before)).unsteady == unsteady
+
+
+def test_calls_past_the_readers_own_limit_are_not_missed():
+    assert differences(ONCE, ">0 -; " + ">2 -; " * 1500 + ">1 2 n=1; <0 return=1") == []
 
 
 @pytest.mark.parametrize(
@@ -81,7 +128,7 @@ LABEL = "Order"
 class Order:
     def __init__(self, cents):
         self.cents = cents
-        self.code = secrets.token_hex(2) + "-" + secrets.token_hex(2)
+        self.code = secrets.token_hex(2) + " " + secrets.token_hex(2)
         self.label = LABEL
 
 def rebate(order):

@@ -9,13 +9,13 @@ from typing import Any, TypeVar
 from runfacts.capture import clock, interruptions, options
 from runfacts.capture.functions.hits import Latch
 from runfacts.capture.functions.leaves import leaves
+from runfacts.capture.functions.limits import CALLS_OF_EACH, MOST_EVENTS
 from runfacts.capture.guard import report_fault
 from runfacts.capture.project import project_path
 from runfacts.capture.suite_paths import is_test
 
 T = TypeVar("T")
 
-_CALLS_OF_EACH, _MOST_EVENTS = 8, 800
 # So many later calls may pass while a sampled one is open. It may have ended by an exception.
 _PATIENCE = 50
 _FREE_NANOSECONDS, _SHARE_OF_TIME = 500_000_000, 0.03
@@ -38,7 +38,7 @@ class Log:
         return self.places.setdefault(label, len(self.places))
 
     def fields(self) -> dict[str, Any]:
-        cut = len(self.events) >= _MOST_EVENTS
+        cut = len(self.events) >= MOST_EVENTS
         return {"places": list(self.places), "events": "\n".join(self.events), "cut": cut}
 
 
@@ -81,7 +81,7 @@ class Sampler(Latch):
         self._label = label
         self._log: Log | None = None
         self._count = 0
-        self._most = 0 if is_test(label.rsplit(":", 2)[0]) else _CALLS_OF_EACH
+        self._most = 0 if is_test(label.rsplit(":", 2)[0]) else CALLS_OF_EACH
         # By the id of each frame: its entry's number, and its arguments' ids and leaves.
         self._unfinished: dict[int, tuple[int, list[tuple[str, int, list[str]]]]] = {}
 
@@ -93,7 +93,7 @@ class Sampler(Latch):
         if self._log is not log:
             self._log, self._count, self._unfinished = log, 0, {}
         self._count += 1
-        if is_on and self._count <= self._most and len(log.events) < _MOST_EVENTS:
+        if is_on and self._count <= self._most and len(log.events) < MOST_EVENTS:
             _timed(self._entered, sys._getframe(depth), log)
         elif self._unfinished and self._count < _PATIENCE:
             # A call that raised has left its frame's id behind, and this frame may have it now.

@@ -44,9 +44,12 @@ def _unsteady(pairings: list[Pairing]) -> frozenset[str]:
         for path, scalar in call.outcome.items():
             if path in earlier:
                 values.setdefault(call.name_of(path), set()).add((scalar, earlier[path]))
-    return frozenset(
-        name
-        for name, pairs in values.items()
-        if len(pairs) >= _VARIED and sum(now == before for now, before in pairs) <= len(pairs) // 10
-        if _ID.search(name) or all(now.startswith("#") for now, _ in pairs)
-    )
+    return frozenset(name for name, pairs in values.items() if _is_made_afresh(name, pairs))
+
+
+def _is_made_afresh(name: str, pairs: set[tuple[str, str]]) -> bool:
+    is_text = all(now.startswith("#") for now, _ in pairs)
+    # The digests of two texts agree by chance once in 256 times.
+    may_agree = max(len(pairs) // 10, is_text and len(pairs) > _VARIED)
+    is_varied = len(pairs) >= _VARIED and sum(now == before for now, before in pairs) <= may_agree
+    return is_varied and bool(is_text or _ID.search(name))

@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 
+from runfacts.bundles.rows import Span
 from runfacts.diagnostics import calls
 from runfacts.diagnostics.contrast.activity import Activity
 from runfacts.diagnostics.contrast.departures import Departure, Kind
@@ -32,7 +33,7 @@ def other_effects(pairing: Pairing, now: Activity, before: Activity) -> Iterator
 def last_query_of(call: Call, activity: Activity) -> int | None:
     """When it began. Calls have no times, so a function's queries are dealt out among its calls."""
     root = activity.trace.case.root
-    reads = (s for s in activity.trace.spans if (calls.query(s) or "")[:6].upper() == "SELECT")
+    reads = (s for s in activity.trace.spans if _verb(s) == "SELECT")
     frames = ((span, calls.code_frame(span, root)) for span in reads)
     own = (span for span, at in frames if at and (at.file, at.function) == call.function)
     times = sorted(span.start_unix_nano or 0 for span in own)
@@ -44,11 +45,16 @@ def last_query_of(call: Call, activity: Activity) -> int | None:
 def _effects(activity: Activity) -> Counter[tuple[Function, str]]:
     found: Counter[tuple[Function, str]] = Counter()
     for span in activity.trace.spans:
-        frame, statement = calls.code_frame(span, activity.trace.case.root), calls.query(span) or ""
+        frame = calls.code_frame(span, activity.trace.case.root)
         if not (frame and frame.function):
             continue
-        if verb := _VERB.match(statement):
-            found[(frame.file, frame.function), verb[1].upper()] += 1
+        if verb := _verb(span):
+            found[(frame.file, frame.function), verb] += 1
         elif calls.is_outbound(span):
             found[(frame.file, frame.function), f"a {calls.method(span) or 'remote'} call"] += 1
     return found
+
+
+def _verb(span: Span) -> str | None:
+    found = _VERB.match(calls.query(span) or "")
+    return found[1].upper() if found else None

@@ -3,14 +3,14 @@
 from collections.abc import Container, Iterator
 from functools import cached_property
 
+from runfacts.capture.functions.limits import CALLS_OF_EACH
 from runfacts.diagnostics.contrast.samples import Call, Leaves
 from runfacts.diagnostics.contrast.scalars import Mismatch, mismatches
 
 Function = tuple[str, str]
 
-# Capture samples this many calls of a function, so one with as many may have had more.
-_SAMPLED = 8
-_MOST_CALLS = 1_000
+# A function with as many calls as capture samples may have had more.
+_SAMPLED = CALLS_OF_EACH
 
 
 class Pairing:
@@ -22,7 +22,7 @@ class Pairing:
         unsteady: Container[str] = (),
     ) -> None:
         """`unsteady` has the names of leaves that differ between any two runs."""
-        self.now, self._before = now[:_MOST_CALLS], before[:_MOST_CALLS]
+        self.now, self._before = now, before
         self._seconds, self._unsteady = seconds_between, unsteady
         self._calls, self._earlier = _by_function(self.now), _by_function(self._before)
         self.twins: dict[Call, Call] = {}
@@ -36,6 +36,8 @@ class Pairing:
     def left_otherwise(self, call: Call) -> list[Mismatch]:
         """A faint difference counts only if there was none in the arguments."""
         twin = self.twins[call]
+        if any(each.is_cut and each.left is None for each in (call, twin)):
+            return []
         is_exact = all(each.only_gains for each in self._differ(call, call.given, twin.given))
         found = self._differ(call, call.outcome, twin.outcome)
         return [each for each in found if is_exact or not each.is_faint]
@@ -45,6 +47,8 @@ class Pairing:
 
         With it, when it would have come. One that raised before then skipped nothing.
         """
+        if call.is_cut:
+            return None
         made = self._made.get(call, [])
         ends = {self.twins[each]: each.end for each in made if each in self.twins}
         due = call.start
@@ -59,6 +63,8 @@ class Pairing:
 
     def made_more_often_by(self, call: Call) -> Call | None:
         """A call that its twin made too, but fewer times."""
+        if self.twins[call].is_cut:
+            return None
         now, then = (_by_function(self._made.get(each, [])) for each in (call, self.twins[call]))
         more = (f for f in then if len(then[f]) < len(now.get(f, ())))
         return next((now[f][0] for f in more if len(self._earlier[f]) < _SAMPLED), None)
@@ -77,8 +83,8 @@ class Pairing:
 
     def _began_and_ended_alike(self, call: Call) -> bool:
         twin = self.twins.get(call)
-        has_returned = twin is not None and call.left is not None and twin.left is not None
-        return has_returned and not self.given_otherwise(call)
+        is_whole = all(each and each.left is not None and not each.is_cut for each in (call, twin))
+        return is_whole and not self.given_otherwise(call)
 
     def _did_otherwise(self, call: Call) -> bool:
         calls = self.no_longer_made_by(call) or self.made_more_often_by(call)

@@ -17,6 +17,7 @@ Leaves = dict[str, str]
 
 # More than capture writes. Anyone may send a record.
 _MOST_EVENTS, _MOST_LEAVES = 2_000, 300
+_MOST_CALLS = 1_000
 _ERROR = re.compile(r"(?!self\.|this\.)\w+\.error_type")
 _EVENT = re.compile(r"(?:>([0-9]{1,6}) (?:([0-9]{1,6})|-)|<([0-9]{1,6}))(?: (.*))?")
 
@@ -37,6 +38,8 @@ class Call:
     end: int
     # What it returned, and the arguments that it changed. None if it was not seen to return.
     left: Leaves | None = None
+    # It may have been under way when sampling stopped, so what it lacks may only be unrecorded.
+    is_cut: bool = False
 
     @property
     def function(self) -> tuple[str, str]:
@@ -48,8 +51,8 @@ class Call:
 
     @property
     def is_unknown(self) -> bool:
-        """Its result could not be read, so it may have raised after all."""
-        return self.left is not None and self.left.get("return") == "~"
+        """Whether it returned or raised: its result was not recorded, or could not be read."""
+        return self.is_cut if self.left is None else self.left.get("return") == "~"
 
     @property
     def errors(self) -> list[str]:
@@ -100,31 +103,44 @@ def last_name(path: str) -> str:
 def calls_in(records: Iterable[Seen[CallsSampled]]) -> list[Call]:
     """In order of entry. A line that cannot be read is passed over: redaction may have cut it."""
     calls: list[Call] = []
-    clock = 0
-    for seen in records:
-        places = [address_in(place) for place in seen.record.places]
-        entries: list[Call | None] = []
-        unfinished: list[Call] = []
-        for line in seen.record.events.split("\n", _MOST_EVENTS)[:_MOST_EVENTS]:
-            clock += 1
-            event, call = _EVENT.fullmatch(line), None
-            if line.startswith(">"):
-                function, caller = (_at(places, event and event[n]) for n in (1, 2))
-                if event and function and function[2]:
-                    site = caller[:2] if caller else None
-                    parent = _running_at(site, unfinished)
-                    place = function[0], function[1], function[2]
-                    call = Call(*place, site, _leaves(event[4]), seen, parent, clock, clock)
-                    unfinished.append(call)
-                    calls.append(call)
-                entries.append(call)
-            elif event and (call := _at(entries, event[3])) and call.left is None:
-                call.left = _leaves(event[4])
-                call.end = clock
-                unfinished.remove(call)
+    for number, seen in enumerate(records):
+        calls += _read(seen, number * _MOST_EVENTS, room=_MOST_CALLS - len(calls))
     for call in reversed(calls):
         if call.parent and call.parent.left is None:
             call.parent.end = max(call.parent.end, call.end)
+    return calls
+
+
+def _read(seen: Seen[CallsSampled], clock: int, room: int) -> list[Call]:
+    places = [address_in(place) for place in seen.record.places]
+    lines = seen.record.events.split("\n", _MOST_EVENTS)
+    is_cut = seen.record.cut or len(lines) > _MOST_EVENTS
+    entries: list[Call | None] = []
+    unfinished: list[Call] = []
+    for time, line in enumerate(lines[:_MOST_EVENTS], clock + 1):
+        event, call = _EVENT.fullmatch(line), None
+        if line.startswith(">"):
+            if len(entries) >= room:
+                is_cut = True
+                break
+            function, caller = (_at(places, event and event[n]) for n in (1, 2))
+            if event and function and function[2]:
+                site = caller[:2] if caller else None
+                parent = _running_at(site, unfinished)
+                place = function[0], function[1], function[2]
+                call = Call(*place, site, _leaves(event[4]), seen, parent, time, time)
+                unfinished.append(call)
+            entries.append(call)
+        elif event and (call := _at(entries, event[3])) and call.left is None:
+            call.left = _leaves(event[4])
+            call.end = time
+            unfinished.remove(call)
+    calls = list(filter(None, entries))
+    for call in calls if is_cut else ():
+        if call.left is None:
+            call.is_cut = call.parent is None or call.parent.is_cut
+        else:
+            call.is_cut = call.end > calls[-1].start
     return calls
 
 

@@ -26,7 +26,9 @@ def weighed(
     weights, rest = {}, 1.0
     unlike = {frozenset(each.marks): each for each in reversed(departures)}.values()
     first = [each for each in departures if each in unlike][:_MOST_DEPARTURES]
-    showing = {frozenset(each.marks) for each in departures if _reaches_the_check(each, failure)}
+    comparisons = filter(None, (thrown.comparison for thrown in failure.thrown))
+    checks = [(_scalars(left), _scalars(right)) for left, _, right in comparisons]
+    showing = {frozenset(each.marks) for each in departures if _reaches_a_check(each, checks)}
     shown = [each for each in first if each.marks in showing]
     for departure in first:
         share = _ALSO_IN_PASSING_STEPS if background.shows(departure) else 1
@@ -42,10 +44,9 @@ def weighed(
     return weights
 
 
-def _reaches_the_check(departure: Departure, failure: Failure) -> bool:
+def _reaches_a_check(departure: Departure, checks: list[tuple[set[object], set[object]]]) -> bool:
     """One side of a failed comparison has a value as it now is, and the other as it was."""
-    for left, _, right in filter(None, (thrown.comparison for thrown in failure.thrown)):
-        one, other = _scalars(left), _scalars(right)
+    for one, other in checks:
         is_simple = len(one) == len(other) == 1
         for values in (v for v in departure.spread if is_simple or not is_small(v)):
             now, before = map(_plain, values)
