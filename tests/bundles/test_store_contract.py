@@ -117,6 +117,14 @@ def test_telemetry_that_names_no_run_joins_the_run_that_knows_its_trace(store):
         assert [step.name for step in evidence.of(ambient.run).steps()] == ["other"]
 
 
+def test_runs_that_are_listed_together_each_borrow_only_their_own_traces(store):
+    begin(store, "ambient").append([spans_event(span(1, 2, 1), span(1, 3, 1), span(9, 1))])
+    begin(store, "ambient").append([spans_event(span(2, 2, 1))])
+    for trace, run in enumerate("abc", 1):
+        store.join(run).append([spans_event(span(trace, 1, attributes={"runfacts.step": "buy"}))])
+    assert [summary.spans for summary in store.summaries(["a", "b", "c"])] == [3, 2, 1]
+
+
 def test_a_step_is_found_by_number_name_or_unique_ending(store):
     writer = begin(store)
     names = ["a.py::test_one", "a.py::test_two", "b.py::test_two"]

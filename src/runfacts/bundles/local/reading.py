@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import tempfile
 from bisect import bisect_left
-from collections.abc import Collection, Iterator, Sequence
-from contextlib import ExitStack
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from contextlib import ExitStack, suppress
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from runfacts.bundles.local.projection import Projection, State
 from runfacts.bundles.local.run_folder import RunFolder, Stamp
@@ -23,6 +23,16 @@ LENDING_WINDOW_NANO = 3600 * 10**9
 
 # For a run as it once was, the runs that were then found to share no trace with it.
 Strangers = dict[str, tuple[Stamp, frozenset[Stamp]]]
+
+
+class _Near(NamedTuple):
+    """A run, and those that were written close enough to it to share a trace."""
+
+    folder: RunFolder
+    own: Stamp
+    stamps: frozenset[Stamp]
+    # Those of them that are not known to be strangers.
+    unknown: dict[Stamp, RunFolder]
 
 
 class Reading:
@@ -43,8 +53,8 @@ class Reading:
         from runfacts.bundles.views import LoadedRun
 
         lenders: dict[RunFolder, set[str]] = {}
-        for folder in wanted:
-            for other in self.sharers(folder):
+        for folder, sharers in self._sharers([*filter(None, map(self._near, wanted))]).items():
+            for other in sharers:
                 lender, owner = (folder, other) if folder.origin == "ambient" else (other, folder)
                 lenders.setdefault(lender, set())
                 lenders.setdefault(owner, set()).add(lender.run)
@@ -66,18 +76,15 @@ class Reading:
 
     def sharers(self, folder: RunFolder) -> list[RunFolder]:
         """The runs that hold parts of this run's traces, or a claim on them."""
-        if folder.origin == "imported" or not (side := self._side(folder.origin != "ambient")):
-            return []
-        own = folder.stamp()
-        first = bisect_left(side, ((folder.began_unix_nano - LENDING_WINDOW_NANO,),))
-        latest = own.written_unix_nano + LENDING_WINDOW_NANO
-        near = {stamp: other for stamp, other in side[first:] if other.began_unix_nano <= latest}
-        then, strangers = self._strangers.get(folder.run, (None, frozenset()))
-        unknown = near.keys() - strangers if then == own else near.keys()
-        sharing = {s for s in unknown if self.traces(folder).meets(self.traces(near[s]))}
-        if unknown:
-            self._strangers[folder.run] = own, frozenset(near.keys() - sharing)
-        return [near[stamp] for stamp in sorted(sharing)]
+        return self._sharers([near])[folder] if (near := self._near(folder)) else []
+
+    def sharers_of(self, folders: Iterable[RunFolder]) -> dict[RunFolder, list[RunFolder]]:
+        """Quicker than asking for each. A run with none may be left out."""
+        found = []
+        for folder in folders:
+            with suppress(FileNotFoundError):
+                found.append(self._near(folder))
+        return self._sharers([near for near in found if near])
 
     def stamps(self, folder: RunFolder) -> list[Stamp]:
         """Of every log that the run's evidence comes from, its own first."""
@@ -91,6 +98,36 @@ class Reading:
                 # Another process removed the run after it was listed.
                 return TraceIndex()
         return self._indexes[folder.run]
+
+    def _near(self, folder: RunFolder) -> _Near | None:
+        if folder.origin == "imported" or not (side := self._side(folder.origin != "ambient")):
+            return None
+        own = folder.stamp()
+        first = bisect_left(side, ((folder.began_unix_nano - LENDING_WINDOW_NANO,),))
+        latest = own.written_unix_nano + LENDING_WINDOW_NANO
+        near = {stamp: other for stamp, other in side[first:] if other.began_unix_nano <= latest}
+        then, strangers = self._strangers.get(folder.run, (None, frozenset()))
+        unknown = near.keys() - strangers if then == own else near.keys()
+        return _Near(folder, own, frozenset(near), {stamp: near[stamp] for stamp in unknown})
+
+    def _sharers(self, asked: Sequence[_Near]) -> dict[RunFolder, list[RunFolder]]:
+        """An ambient run is large, so each is held once against all the others' traces together."""
+        runs = {run for n in asked if n.unknown for run in (n.folder, *n.unknown.values())}
+        ambient = {run for run in runs if run.origin == "ambient"}
+        claimed = {each for run in runs - ambient for each in self.traces(run).hashes}
+        lent = {run: self.traces(run).among(claimed) for run in ambient}
+
+        def share(one: RunFolder, other: RunFolder) -> bool:
+            lender, owner = (one, other) if one in lent else (other, one)
+            return bool(lent[lender] and self.traces(owner).among(lent[lender]))
+
+        found = {}
+        for folder, own, near, unknown in asked:
+            sharing = {stamp for stamp, other in unknown.items() if share(folder, other)}
+            if unknown:
+                self._strangers[folder.run] = own, near - sharing
+            found[folder] = [unknown[stamp] for stamp in sorted(sharing)]
+        return found
 
     def _level_index(self, folder: RunFolder) -> TraceIndex:
         index = TraceIndex.saved(folder.trace_index)

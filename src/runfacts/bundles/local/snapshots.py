@@ -137,12 +137,13 @@ class Snapshots:
         found: dict[str, RunSummary] = {}
         stale: dict[RunFolder, _Grounds] = {}
         with self._reading(folders) as reading:
+            sharers = reading.sharers_of(wanted)
             for folder in wanted:
                 with suppress(FileNotFoundError):
                     grounds = _Grounds(
                         version=PROJECTION_VERSION,
                         has_owner=folder.has_owner(),
-                        log_sizes={f.run: f.log_size() for f in (folder, *reading.sharers(folder))},
+                        log_sizes={f.run: f.log_size() for f in (folder, *sharers.get(folder, ()))},
                     )
                     if summary := _saved(folder, grounds):
                         found[folder.run] = summary

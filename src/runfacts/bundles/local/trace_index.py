@@ -8,15 +8,14 @@ from bisect import bisect_left
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import cached_property
 from hashlib import blake2b
 from pathlib import Path
 
 from runfacts.bundles.local.files import replace_file
 from runfacts.bundles.tables import PROJECTION_VERSION, Table
 
-# So many are searched for sooner than a large run's hashes are made into a set.
-_FEW = 500
+# To search for one hash costs as much as to walk past this many.
+_STEPS_A_SEARCH = 20
 
 
 @dataclass(frozen=True)
@@ -53,20 +52,14 @@ class TraceIndex:
     def may_hold(self, trace_id: str) -> bool:
         return self._holds(_hash(trace_id))
 
-    def meets(self, other: "TraceIndex") -> bool:
-        smaller, larger = sorted((self, other), key=lambda index: len(index.hashes))
-        if len(smaller.hashes) <= _FEW:
-            return any(map(larger._holds, smaller.hashes))
-        # One run is held against many, so only its own hashes are worth making into a set.
-        return not self._as_set.isdisjoint(other.hashes)
+    def among(self, hashes: set[int]) -> set[int]:
+        if len(hashes) * _STEPS_A_SEARCH < len(self.hashes):
+            return set(filter(self._holds, hashes))
+        return hashes.intersection(self.hashes)
 
     def _holds(self, wanted: int) -> bool:
         at = bisect_left(self.hashes, wanted)
         return at < len(self.hashes) and self.hashes[at] == wanted
-
-    @cached_property
-    def _as_set(self) -> frozenset[int]:
-        return frozenset(self.hashes)
 
 
 def _hash(trace_id: str) -> int:
