@@ -1,13 +1,21 @@
 """Checks of the binary formats that are not telemetry."""
 
 import gzip
+import io
 import tempfile
 import zlib
 from contextlib import closing, suppress
 from itertools import pairwise
 from pathlib import Path
+from types import SimpleNamespace
+
+import zstandard
 
 from runfacts.bundles.local.frames import entries_in
+from runfacts.bundles.local.packs import unpack
+from runfacts.bundles.vectorised.shredding import shred, unshred
+from runfacts.collector.providers.answers import Answer
+from runfacts.collector.providers.proxy import Call, _Handler
 from runfacts.collector.receivers.bodies import decompressed_pieces
 from runfacts.collector.watchers.sqlite import SqliteWatcher
 from runfacts.problems import Problem
@@ -38,6 +46,29 @@ def frames(data: bytes) -> None:
         items = list(entries_in(log, 0, "log"))
         assert all(one.end == following.offset for one, following in pairwise(items))
         assert sum(item.end - item.offset for item in items) == len(log)
+
+
+def log_pack(data: bytes) -> None:
+    """It is read as a pack, as the listing of one, and as a request to take apart."""
+    listing = zstandard.compress(data)
+    relisted = len(listing).to_bytes(4, "little") + listing + zstandard.compress(b"{}")
+    for body in (data, relisted):
+        assert all(type(each.event.payload) is bytes for each in unpack(body, bool) or ())
+    with suppress(ValueError):
+        shredded = shred("spans", [data])
+        [again] = unshred(shredded, [0])
+        assert unshred(shred("spans", [again]), [0]) == [again]
+
+
+def proxied_request(data: bytes) -> None:
+    """The proxy answers it or refuses it, and hands on no more than was sent."""
+    calls: list[Call] = []
+    server = SimpleNamespace(answer=lambda _: Answer(200, [], [b"ok"], None), tell=calls.append)
+    connection = SimpleNamespace(
+        makefile=lambda *_: io.BytesIO(data), sendall=len, setsockopt=lambda *_: None
+    )
+    _Handler(connection, ("127.0.0.1", 0), server)
+    assert sum(len(call.request.body) for call in calls) <= len(data)
 
 
 def sqlite_file(data: bytes) -> None:

@@ -18,7 +18,8 @@ import zstandard
 
 from fuzz.evidence import archived, zipped
 from runfacts.bundles.events import Event
-from runfacts.bundles.local.frames import frames_of
+from runfacts.bundles.local.frames import entries_in, frames_of
+from runfacts.bundles.local.packs import pack
 from runfacts.collector.otlp_json import decode
 
 _PARTS = {
@@ -234,4 +235,28 @@ SQL = [
 SOURCES = [
     b'r = APIRouter(prefix="/a")\nclass A:\n  @r.get("/b")\n  def f(x):\n    # @identity a\n    1',
     b'export class A { f = () => <b id="c"/> }\napp.get("/a", function g() { fetch(`/b/${x}`) })',
+]
+CHANGES = [
+    *(b"%b\n\n===\n%b\n" % (source, source.replace(b"/b", b"/c")) for source in SOURCES),
+    b'import a\nN = {"KEY": 1}\ndef test_a():\n  """>>> 1"""\n  return a\n\n===\nTEST_RUNNER = 2\n',
+    b"const a = require('a')\nfunction f() {\n  return a\n}\n\n===\nfunction f() {\n  1\n}\n",
+    b"[tool.pytest]\na = 1\n[tool:pytest]\nb = 2\n===\n[tool]\nc = 3",
+    b"[tool.pytest]\na = 1\n===\n[tool]\nc = 3",
+    b'{"scripts": {"test": "jest"}}\n===\n{"jest": 1}',
+    b"@@ -1,2 +1,1 @@\n a\n-b\n===\na\n",
+]
+COMMANDS = [
+    b"python -m pytest -k a -x --maxfail=1 tests/a.py::b -- c",
+    b"python manage.py test --failfast -p a.py a.B.c",
+    b'npm test\n{"scripts": {"pretest": "a", "test": "node --test --test-name-pattern=\'a b\'"}}',
+]
+PROXIED = [
+    b"POST /a HTTP/1.1\r\nContent-Length: 2\r\n\r\n{}GET / HTTP/1.1\r\n\r\n",
+    b"PUT /a HTTP/1.1\r\nTransfer-Encoding: chunked\r\n\r\n2;a\r\n{}\r\n0\r\nA: b\r\n\r\n",
+]
+PACKS = [
+    pack(list(entries_in(FRAMES, 0, "log"))),
+    _lines(f"""{{"events": [[0, 61, 1, "0a", "records", "capture", 2, "whole"]],
+        "streams": {{"whole": {len(zstandard.compress(b"{}"))}}}}}"""),
+    OTLP["spans"],
 ]

@@ -4,9 +4,10 @@ from collections.abc import Collection
 from functools import partial
 from typing import NamedTuple
 
-from fuzz import binary, evidence, seeds, texts
+from fuzz import binary, evidence, projects, seeds, texts
 from fuzz.campaign import Check
 from fuzz.texts import of_text
+from runfacts.problems import Problem, Unexpected
 
 
 class Target(NamedTuple):
@@ -16,6 +17,21 @@ class Target(NamedTuple):
     modules: Collection[str]
     # How many times the check reads its input. Each reading is allowed two CPU seconds.
     readings: int = 1
+
+
+def _each(*checks: Check) -> Check:
+    """One reader's refusal does not keep the input from the next."""
+
+    def check_all(data: bytes) -> None:
+        for check in checks:
+            try:
+                check(data)
+            except Unexpected:
+                raise
+            except Problem as problem:
+                problem.detail.encode()
+
+    return check_all
 
 
 _IMPORTERS = ["collector.importers"]
@@ -45,6 +61,7 @@ TARGETS = {
     "packed": Target(evidence.packed, seeds.PACKED, [*_IMPORTERS, "bundles.archive"]),
     "run-archive": Target(evidence.archived_records, [seeds.RECORDS], [*_IMPORTERS, *_RECORDS]),
     "frames": Target(binary.frames, [seeds.FRAMES], ["bundles.local.frames"]),
+    "log-pack": Target(binary.log_pack, seeds.PACKS, ["bundles.local.packs", "bundles.vectorised"]),
     "sqlite-file": Target(binary.sqlite_file, [seeds.DATABASE], ["collector.watchers"]),
     "sqlite-log": Target(
         partial(binary.sqlite_log, seeds.DATABASE), [seeds.WRITE_AHEAD_LOG], ["collector.watchers"]
@@ -69,7 +86,21 @@ TARGETS = {
     ),
     "calls": Target(of_text(texts.sampled_calls), [seeds.CALLS], ["diagnostics.contrast"], 2),
     "citation": Target(of_text(texts.citation), [seeds.CITATION], ["bundles.events"]),
-    "injection": Target(of_text(texts.injection), [seeds.INJECTION], ["collector.providers"]),
+    "provider": Target(
+        _each(of_text(texts.injection), binary.proxied_request),
+        [seeds.INJECTION, *seeds.PROXIED],
+        ["collector.providers"],
+    ),
     "report": Target(texts.report, seeds.REPORTS, ["diagnostics.checker"]),
-    "patch": Target(texts.patch, [seeds.PATCH], ["evaluator.service.patch"]),
+    "gate-request": Target(
+        _each(texts.patch, projects.runner_command),
+        [seeds.PATCH, *seeds.COMMANDS],
+        ["evaluator.service.patch", "evaluator.suite.commands", "experiments.narrowing"],
+    ),
+    "code-change": Target(
+        projects.code_change,
+        seeds.CHANGES,
+        ["experiments.interventions", "diagnostics.suspects", "evaluator.suite.shared_files"],
+        4,
+    ),
 }
