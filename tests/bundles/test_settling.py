@@ -257,6 +257,21 @@ def test_the_server_comes_back_to_a_run_that_a_reader_was_settling(store, monkey
         assert packed.wait(20)
 
 
+def test_the_server_packs_a_run_again_once_its_late_telemetry_has_ended(store, monkeypatch):
+    packings = threading.Semaphore(0)
+    monkeypatch.setattr(background, "_PAUSE_SECONDS", 0.01)
+    monkeypatch.setattr(background, "SMALL_LOG_BYTES", 0)
+    monkeypatch.setattr(background, "pack_log_if_due", lambda *_: packings.release())
+    writer = ended_run(store)
+    with store.settling():
+        assert packings.acquire(timeout=20)
+        writer.append([spans_event(span(77, 1))])
+        assert not packings.acquire(timeout=0.2)
+        os.utime(folder_of(store).log.path, (time.time() - 601,) * 2)
+        assert packings.acquire(timeout=20)
+        assert not packings.acquire(timeout=0.2)
+
+
 def test_a_sweep_deletes_the_drafts_of_killed_processes_and_no_others(store):
     ended_run(store).project()
     folder = folder_of(store)

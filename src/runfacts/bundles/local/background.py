@@ -1,27 +1,30 @@
 """Settles and packs each large run as it ends, so that no reader has to wait for that."""
 
 import threading
+import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 
 from runfacts.background import in_background
 from runfacts.bundles.local.projector import PROJECTOR
-from runfacts.bundles.local.run_folder import RunFolder
+from runfacts.bundles.local.run_folder import RunFolder, Stamp
 from runfacts.bundles.local.settling import pack_log_if_due, settle_if_due
 from runfacts.bundles.local.snapshots import SMALL_LOG_BYTES, Snapshots
 from runfacts.problems import Problem
 
 _PAUSE_SECONDS = 3
+# Packing rewrites the whole run, so it waits for a trickle of late telemetry to end.
+_AT_REST_NANO = 600 * 10**9
 
 
 @contextmanager
 def settling_in_background(
     folders: Callable[[], Sequence[RunFolder]], snapshots: Snapshots, *, pack_logs: bool
 ) -> Iterator[None]:
-    """Each run is tried once. Whatever is left undone is left to its readers."""
+    """Each run is tried once, and again after late telemetry. The rest is left to its readers."""
 
     def keep_settling(stopping: threading.Event) -> None:
-        tried: set[RunFolder] = set()
+        tried: dict[RunFolder, Stamp | None] = {}
         while not stopping.wait(_PAUSE_SECONDS):
             listed = folders()
             for folder in listed:
@@ -29,11 +32,13 @@ def settling_in_background(
                 if PROJECTOR.is_busy():
                     break
                 with suppress(OSError, Problem):
-                    if not (stopping.is_set() or folder in tried or folder.has_owner()):
-                        tried.add(folder)
+                    at_rest = _stamp_at_rest(folder)
+                    is_due = folder not in tried or at_rest not in (None, tried[folder])
+                    if is_due and not (stopping.is_set() or folder.has_owner()):
+                        tried[folder] = at_rest
                         if _is_large(folder) and not prepare(folder, listed, stopping):
-                            tried.remove(folder)
-            tried.intersection_update(listed)
+                            del tried[folder]
+            tried = {folder: tried[folder] for folder in listed if folder in tried}
             snapshots.tidy()
 
     def prepare(folder: RunFolder, listed: Sequence[RunFolder], stopping: threading.Event) -> bool:
@@ -52,6 +57,11 @@ def settling_in_background(
 
     with in_background("settling", keep_settling):
         yield
+
+
+def _stamp_at_rest(folder: RunFolder) -> Stamp | None:
+    stamp = folder.stamp()
+    return stamp if abs(time.time_ns() - stamp.written_unix_nano) > _AT_REST_NANO else None
 
 
 def _is_large(folder: RunFolder) -> bool:
