@@ -9,6 +9,7 @@ from support.cli import environment, write_files
 from runfacts.bundles.records import Delta, HttpExchange, HttpMessage, PanelStatus
 from runfacts.collector.providers.answers import Request, forward
 from runfacts.collector.providers.external_state import ExternalState
+from runfacts.collector.providers.outer_proxy import proxy_for
 from runfacts.collector.providers.settings import parse_injection
 from runfacts.collector.recorder.invocation import Invocation
 from runfacts.operations.context import Context
@@ -41,6 +42,10 @@ class Carrier(BaseHTTPRequestHandler):
 
     do_GET = do_POST
 
+    def do_CONNECT(self):
+        self.server.calls.append((self.path, self.headers["Proxy-Authorization"]))
+        self.send_error(403)
+
 
 @pytest.fixture
 def carrier():
@@ -61,9 +66,10 @@ def before(carrier):
     return f'url = "http://127.0.0.1:{carrier.server_port}/v2"'
 
 
-def run(context, **options):
+def run(context, variables=None, **options):
     root = context.settings.root
-    invocation = Invocation([sys.executable, "client.py"], root, root, environment(), **options)
+    command = [sys.executable, "client.py"]
+    invocation = Invocation(command, root, root, environment(variables), **options)
     recorded = record_command(context, invocation)
     return recorded.run, json.loads((root / "seen.json").read_text())
 
@@ -91,6 +97,37 @@ def test_the_login_in_a_providers_url_reaches_it_unless_the_client_has_its_own(c
     request = Request("GET", "/", [("authorization", own)] if own else [], b"")
     answer = forward(f"http://ann:p%40ss@127.0.0.1:{carrier.server_port}", request)
     assert (b"".join(answer.body), carrier.login) == (b"answer 1", own or "Basic YW5uOnBAc3M=")
+
+
+def test_behind_a_networks_proxy_calls_are_witnessed_and_go_on_through_it(tmp_path, carrier):
+    context = project(tmp_path, 'url = "http://carrier.invalid/v2"')
+    name, seen = run(context, {"http_proxy": f"127.0.0.1:{carrier.server_port}"})
+    assert seen == [[200, "answer 1"], [200, "answer 2"], [200, "answer 3"]]
+    assert carrier.calls[0][:2] == ("http://carrier.invalid/v2/orders", "{}")
+    assert len(provider_calls(context, name)) == 3
+
+
+def test_an_https_provider_is_asked_for_by_tunnel_and_a_refusal_is_named(carrier):
+    variables = {"HTTPS_PROXY": f"http://ann:p%40ss@127.0.0.1:{carrier.server_port}"}
+    answer = forward("https://carrier.invalid/v2", Request("GET", "/", [], b""), variables)
+    assert carrier.calls == [("carrier.invalid:443", "Basic YW5uOnBAc3M=")]
+    assert answer.status == 502 and "403" in answer.failure
+
+
+@pytest.mark.parametrize(
+    ("url", "exempt", "is_proxied"),
+    [
+        ("https://api.carrier.invalid", "", True),
+        ("https://api.carrier.invalid", "a, .Carrier.invalid", False),
+        ("https://api.carrier.invalid:8443", "api.carrier.invalid:8443", False),
+        ("https://api.carrier.invalid", "rier.invalid,", True),
+        ("https://api.carrier.invalid", "*", False),
+        ("https://localhost", "", False),
+        ("http://api.carrier.invalid", "", False),
+    ],
+)
+def test_a_proxy_is_used_for_its_scheme_unless_the_host_is_exempt(url, exempt, is_proxied):
+    assert bool(proxy_for(url, {"https_proxy": "proxy.invalid", "NO_PROXY": exempt})) == is_proxied
 
 
 def test_a_replay_gives_the_recorded_answers_and_never_calls_the_provider(tmp_path, carrier):

@@ -3,13 +3,14 @@
 import base64
 import json
 import threading
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
 from http.client import HTTPConnection, HTTPException, HTTPResponse, HTTPSConnection
 from urllib.parse import SplitResult, unquote_to_bytes, urlsplit
 
 from runfacts.bundles.records import HttpExchange
+from runfacts.collector.providers.outer_proxy import proxy_for
 from runfacts.collector.providers.settings import Injection
 
 Headers = list[tuple[str, str]]
@@ -52,21 +53,23 @@ class Answer:
     injected: bool = False
 
 
-def forward(base_url: str, request: Request) -> Answer:
-    base = urlsplit(base_url)
-    connect = HTTPSConnection if base.scheme == "https" else HTTPConnection
-    connection = connect(base.netloc.rpartition("@")[2], timeout=_TIMEOUT_SECONDS)
+def forward(base_url: str, request: Request, variables: Mapping[str, str] | None = None) -> Answer:
+    """`variables` are the application's, and may name a proxy."""
+    base, connection = urlsplit(base_url), None
     try:
+        connection, origin, for_proxy = _connection(base, proxy_for(base_url, variables or {}))
         # With no Accept-Encoding of the client's, the answer is plain and can be recorded.
-        connection.putrequest(request.method, base.path.rstrip("/") + request.path)
-        for name, value in _end_to_end(_with_login(request.headers, base), "accept-encoding"):
+        connection.putrequest(request.method, origin + base.path.rstrip("/") + request.path)
+        headers = _end_to_end(_with_login(request.headers, base), "accept-encoding")
+        for name, value in (*headers, *for_proxy):
             connection.putheader(name, value)
         if request.body or request.method in ("POST", "PUT", "PATCH"):
             connection.putheader("Content-Length", str(len(request.body)))
         connection.endheaders(request.body)
         response = connection.getresponse()
     except (OSError, HTTPException, ValueError) as error:
-        connection.close()
+        if connection:
+            connection.close()
         return _no_answer(f"the provider did not answer: {type(error).__name__}: {error}")
     declared = response.headers.get("Content-Length", "")
     return Answer(
@@ -135,6 +138,24 @@ def injected_answer(fault: Injection) -> Answer | None:
     body = fault.body or ""
     media_type = "application/json" if body.lstrip().startswith(("{", "[")) else "text/plain"
     return _whole(fault.status or 200, [("Content-Type", media_type)], body)
+
+
+def _connection(
+    base: SplitResult, proxy: SplitResult | None
+) -> tuple[HTTPConnection, str, Headers]:
+    """With what goes before each path, and the headers that are for the proxy."""
+    connect = HTTPSConnection if base.scheme == "https" else HTTPConnection
+    host = base.netloc.rpartition("@")[2]
+    if proxy is None:
+        return connect(host, timeout=_TIMEOUT_SECONDS), "", []
+    if proxy.scheme != "http":
+        raise ValueError(f"only an http:// proxy can be used, and this is {proxy.scheme}://")
+    connection = connect(proxy.hostname or "", proxy.port or 80, timeout=_TIMEOUT_SECONDS)
+    login = [(f"Proxy-{name}", value) for name, value in _with_login([], proxy)]
+    if base.scheme != "https":
+        return connection, f"http://{host}", login
+    connection.set_tunnel(host, headers=dict(login))
+    return connection, "", []
 
 
 def _with_login(headers: Headers, base: SplitResult) -> Headers:

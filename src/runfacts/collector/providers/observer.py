@@ -1,6 +1,5 @@
 """Puts a proxy, and a simulator if there is one, behind each provider's variable for one run."""
 
-import ipaddress
 import re
 import secrets
 import threading
@@ -8,7 +7,6 @@ import time
 from collections.abc import Callable, Mapping
 from contextlib import ExitStack, suppress
 from dataclasses import replace
-from urllib.parse import urlsplit
 
 from runfacts.bundles.records import HttpExchange, HttpMessage, PanelStatus, StepRecord, TraceJoined
 from runfacts.collector.environments.settings import Environment, environment_settings
@@ -22,6 +20,7 @@ from runfacts.collector.providers.answers import (
     injected_answer,
 )
 from runfacts.collector.providers.external_state import ExternalState
+from runfacts.collector.providers.outer_proxy import exempting_loopback, is_loopback
 from runfacts.collector.providers.proxy import BODY_KEPT_BYTES, Call, Proxy
 from runfacts.collector.providers.settings import Provider
 from runfacts.collector.providers.simulator import Simulator
@@ -43,13 +42,14 @@ class ProvidersObserver:
             _Watch(name, provider, environment, invocation, self._only_open_step)
             for name, provider in settings.named_sections("providers", Provider).items()
         ]
+        self._variables = {**invocation.variables, **environment.variables}
         self._running = ExitStack()
 
     def start(self, testimony: Testimony) -> Mapping[str, str]:
         with ExitStack() as starting:
             urls = {watch.variable: watch.start(testimony, starting) for watch in self._watches}
             self._running = starting.pop_all()
-        return urls
+        return urls and exempting_loopback(self._variables) | urls
 
     def step_started(self, step: StepRecord) -> None:
         self._open_steps[step.step] = step
@@ -86,8 +86,8 @@ class _Watch:
         if invocation.replay is not None:
             self._replay = Replay([each for each in invocation.replay if each.provider == name])
         self._command = [] if environment.live or self._replay else provider.simulator
-        variables = {**invocation.variables, **environment.variables}
-        self._url = variables.get(self.variable) or provider.url or ""
+        self._variables = {**invocation.variables, **environment.variables}
+        self._url = self._variables.get(self.variable) or provider.url or ""
         self._simulator: Simulator | None = None
         self._external: ExternalState | None = None
         self._telling = threading.Condition()
@@ -141,7 +141,7 @@ class _Watch:
         if answer is None:
             # Trace headers are added for the proxy's sake. A real provider has no use for them.
             headers = [pair for pair in request.headers if pair[0].lower() not in _TRACE_HEADERS]
-            answer = forward(self._url, replace(request, headers=headers))
+            answer = forward(self._url, replace(request, headers=headers), self._variables)
         return replace(answer, injected=fault is not None)
 
     def _tell(self, call: Call) -> None:
@@ -177,7 +177,7 @@ class _Watch:
             failure=call.failure,
             replayed=answer.replayed,
             injected=answer.injected,
-            live=answer.forwarded and not _is_loopback(self._url),
+            live=answer.forwarded and not is_loopback(self._url),
             trace_id=trace_id,
             span_id=context and context[2],
             step=step,
@@ -216,10 +216,3 @@ def _message(headers: Headers, body: bytes, size: int) -> HttpMessage:
     with suppress(UnicodeDecodeError):
         text = body.decode(errors="ignore" if truncated else "strict") or None
     return HttpMessage(headers=joined, body=text, body_size=size, truncated=truncated)
-
-
-def _is_loopback(url: str) -> bool:
-    host = urlsplit(url).hostname or ""
-    with suppress(ValueError):
-        return ipaddress.ip_address(host).is_loopback
-    return host == "localhost"
