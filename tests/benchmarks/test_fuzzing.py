@@ -98,6 +98,7 @@ REFUSED = [
 TAKEN = [
     ("typed-records", sent(DELTA | {"after": {"total": HUGE}})),
     ("har", {"log": {"entries": [{"request": {"url": "/"}, "response": {"status": HUGE}}]}}),
+    ("log-pack", {"events": [], "streams": 1}),
     ("junit-xml", declaring(b"idna", b"")),
     ("junit-xml", declaring(b"utf-7", b"+2AA-")),
     ("junit-xml", declaring(b"raw_unicode_escape", rb"\ud800")),
@@ -109,6 +110,7 @@ TAKEN = [
     ("sqlite-file", with_table_names_as_blobs()),
     ("sql", b"UPDATE t SET " + b"a," * 2000),
     ("sql", b"WITH a AS " + b"(DELETE b) c " * 5000),
+    ("redaction", b"password=abc" + b"=" * 8000 + b" " + b"=" * 60_000),
     ("outline", b'app.g\0\0\0\0\0d="c"/> }\n' * 3000),
 ]
 

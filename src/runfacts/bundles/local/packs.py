@@ -19,6 +19,7 @@ Stream = Literal[Signal, "whole"]
 
 _LENGTH_BYTES = 4
 _LEVEL = 9
+_MALFORMED = (ValueError, LookupError, TypeError, AttributeError, OSError, zstandard.ZstdError)
 # Less saves less than Parquet's description of its columns takes.
 _FEWEST_SHREDDED_BYTES = 256 * 2**10
 
@@ -52,7 +53,7 @@ def pack(entries: Sequence[Entry]) -> bytes:
 
 def unpack(body: bytes, wanted: Callable[[Listed], bool]) -> list[Entry] | None:
     """None if it is not a pack."""
-    with suppress(ValueError, LookupError, TypeError, OSError, zstandard.ZstdError):
+    with suppress(*_MALFORMED):
         return sorted(_entries(body, wanted), key=lambda entry: entry.offset)
     return None
 
