@@ -96,6 +96,7 @@ TARGETS = {
         _each(texts.patch, projects.runner_command),
         [seeds.PATCH, *seeds.COMMANDS],
         ["evaluator.service.patch", "evaluator.suite.commands", "experiments.narrowing"],
+        3,
     ),
     "code-change": Target(
         projects.code_change,

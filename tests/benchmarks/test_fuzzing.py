@@ -99,6 +99,7 @@ TAKEN = [
     ("typed-records", sent(DELTA | {"after": {"total": HUGE}})),
     ("har", {"log": {"entries": [{"request": {"url": "/"}, "response": {"status": HUGE}}]}}),
     ("log-pack", {"events": [], "streams": 1}),
+    ("log-pack", b"\x10\0\0\0\x28\xb5\x2f\xfd\xe0" + (2**50).to_bytes(8, "little") + b"\1\0\0"),
     ("junit-xml", declaring(b"idna", b"")),
     ("junit-xml", declaring(b"utf-7", b"+2AA-")),
     ("junit-xml", declaring(b"raw_unicode_escape", rb"\ud800")),
@@ -111,6 +112,8 @@ TAKEN = [
     ("sql", b"UPDATE t SET " + b"a," * 2000),
     ("sql", b"WITH a AS " + b"(DELETE b) c " * 5000),
     ("redaction", b"password=abc" + b"=" * 8000 + b" " + b"=" * 60_000),
+    ("code-change", b"const a\n" + b"\n" * 65_000 + b"b\n===\nc"),
+    ("gate-request", b"node " * 30_000),
     ("outline", b'app.g\0\0\0\0\0d="c"/> }\n' * 3000),
 ]
 

@@ -9,8 +9,8 @@ from dataclasses import dataclass
 from runfacts.diagnostics.thrown import Thrown
 
 _MISFIT = re.compile(r"(Name|UnboundLocal|Import|ModuleNotFound|Attribute|Type|Reference)Error$")
-_NAMED = re.compile(r"""['"]([\w$./]+)['"]|([\w$]+) is not""")
-_CALLED = re.compile(r"(\w+)\(\)")
+_NAMED = re.compile(r"""['"]([\w$./]+)['"]|(?<![\w$])([\w$]+) is not""")
+_CALLED = re.compile(r"\b(\w+)\(\)")
 
 
 @dataclass(frozen=True)

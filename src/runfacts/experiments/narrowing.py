@@ -88,18 +88,17 @@ _CLASS_FIXTURE = re.compile(r"\w+ \(([\w.]+)\)")
 def narrowed(command: Sequence[str], tests: Sequence[Test]) -> Narrowed | None:
     """None when the command's runner is unknown, or hidden behind a script."""
     names = [PurePosixPath(word).name for word in command]
-    for index, name in enumerate(names):
-        head, rest = command[: index + 1], command[index + 1 :]
-        before = names[index - 1] if index else ""
+    last_test_flag = max((at for at, word in enumerate(command) if word == "--test"), default=0)
+    for end, (before, name) in enumerate(pairwise(["", *names]), 1):
         if name in ("pytest", "py.test") and before != "--with":
-            return _pytest(head, rest, tests)
+            return _pytest(command[:end], command[end:], tests)
         if name == "unittest" and before == "-m":
-            return _unittest(head, rest, tests)
+            return _unittest(command[:end], command[end:], tests)
         if name == "test" and before in ("manage.py", "django-admin", "django"):
-            labels = _labels(tests)
-            return Narrowed((*head, *labels, *_DJANGO.kept(rest, bool))) if labels else None
-        if name in ("node", "tsx") and "--test" in rest:
-            return _node(head, rest, tests)
+            labels, options = _labels(tests), _DJANGO.kept(command[end:], bool)
+            return Narrowed((*command[:end], *labels, *options)) if labels else None
+        if name in ("node", "tsx") and last_test_flag >= end:
+            return _node(command[:end], command[end:], tests)
     return None
 
 

@@ -65,7 +65,7 @@ def _listed(entry: Entry, stream: Stream) -> Listed:
 
 def _entries(body: bytes, wanted: Callable[[Listed], bool]) -> Iterator[Entry]:
     at = _LENGTH_BYTES + int.from_bytes(body[:_LENGTH_BYTES], "little")
-    listing = orjson.loads(zstandard.decompress(body[_LENGTH_BYTES:at]))
+    listing = orjson.loads(_decompressed(body[_LENGTH_BYTES:at]))
     events = [Listed(*fields) for fields in listing["events"]]
     for name, size in listing["streams"].items():
         stream, at = body[at : at + size], at + size
@@ -82,9 +82,18 @@ def _payloads(name: Stream, stream: bytes, held: list[Listed], rows: list[int]) 
         from runfacts.bundles.vectorised.shredding import unshred
 
         return unshred(stream, rows)
-    whole = zstandard.decompress(stream)
+    whole = _decompressed(stream)
     starts = [0, *accumulate(event.size for event in held)]
     return [whole[starts[row] : starts[row + 1]] for row in rows]
+
+
+def _decompressed(frame: bytes) -> bytes:
+    """As a stream, which takes no memory on the word of a header."""
+    reader = zstandard.ZstdDecompressor().decompressobj()
+    content = reader.decompress(frame)
+    if not reader.eof:
+        raise ValueError("the stream is cut short")
+    return content
 
 
 def _shredded(signal: Signal, entries: list[Entry]) -> tuple[bytes, list[Entry]] | None:

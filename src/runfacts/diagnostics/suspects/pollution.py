@@ -27,13 +27,13 @@ _MUTATION = re.compile(
 # Calls that are given the holder of the state, and then the name of what they replace.
 _REPLACEMENT = re.compile(
     r"""(?<![\w.])(?:setattr|Object\.assign)\((?P<target>(?P<root>\w+)[^)\n]*)
-      | \bpatch(?:\.\w+)?\((?P<patched>[^)\n]*).*\)\.start\(\)
+      | \bpatch(?:\.\w+)?\((?P<patched>[^)\n]{0,300}+).{0,300}\)\.start\(\)
     """,
     re.VERBOSE,
 )
 _UNDOING = re.compile(
     r"\bfinally\b|addCleanup|addfinalizer|monkeypatch|\.after\(|\.stop(all)?\b|\byield\b"
-    r"|(@|with ).*\bpatch\b|\bmocker\.|\bt\.mock\.|[rR]estore|deactivate"
+    r"|(@|with ).{0,300}\bpatch\b|\bmocker\.|\bt\.mock\.|[rR]estore|deactivate"
 )
 _PROCESS_WIDE = re.compile(
     r"""\w\(\)\.(\w+)[ ]=[ ]

@@ -13,7 +13,7 @@ from runfacts.diagnostics.suspects.scene import Clue, Scene
 _WORD = re.compile(r"[A-Z]?[a-z]{3,}|[A-Z]{3,}(?![a-z])")
 _ENDING = re.compile(r"(?<=...)(ing|ion|ed|es|er|e|s)$")
 _LITERAL = re.compile(r"""(?<![\w'"])[fbr]?(['"`])((?:(?!\1)[^\\\n]){2,80})\1""")
-_PLACEHOLDER = re.compile(r"\$?\{[^}]*\}|%[-\d.(\w)]*?[sdfr]")
+_PLACEHOLDER = re.compile(r"\$?\{[^}]{0,200}\}|%[-\d.(\w)]*?[sdfr]")
 _FILLER = {"test", "assert", "self", "equal", "the", "and", "not", "with", "for", "error", "def"}
 
 

@@ -39,7 +39,7 @@ _JAVASCRIPT = {
     "assert.throws(": "assert.throws(() => {a})",
     **{f").{name}(": f"expect({{a}}).{name}({{b}})" for name in ("toBe", "toEqual")},
 }
-_DECLARES = re.compile(r"(?m)^\s*(test|it)\(")
+_DECLARES = re.compile(r"(?m)^[ \t]*(test|it)\(")
 _ONLY_AS_SCRIPT = re.compile(r"(?m)^if __name__ == .__main__.:")
 
 

@@ -21,7 +21,7 @@ _TEST_FILE = re.compile(
 )
 # A product's module may be called this too, so its content decides.
 _MAYBE_TEST_FILE = re.compile(r"(test.*|.*_tests?)\.py")
-_HOLDS_TESTS = re.compile(rb"(?m)^\s*(async )?def test|^class \w+\(.*TestCase")
+_HOLDS_TESTS = re.compile(rb"(?m)^[ \t]*(async )?def test|^class \w+\(.*TestCase")
 _USES_A_RUNNER = re.compile(rb"(?m)^(import|from) pytest\b|\(.*TestCase\):|['\"]node:test['\"]")
 _TEST_FOLDER = re.compile(r"tests|__(tests|snapshots|fixtures|mocks)__|test[-_]?data|\w+_tests")
 _MAYBE_TEST_FOLDER = re.compile(r"test|testing|specs?|e2e|cypress")

@@ -10,7 +10,7 @@ from runfacts.evaluator.suite.results import Result, Results
 from runfacts.experiments.tree import Tree
 
 _SKIPS = re.compile(rb"skip|xfail|expectedFailure|todo", re.IGNORECASE)
-_IMPORTS = re.compile(rb"(?m)^\s*(?:from|import) .*|require\(.*")
+_IMPORTS = re.compile(rb"(?m)^[ \t]*(?:from|import) .*|require\(.*")
 
 
 def unexplained_skips(results: Results, tree: Tree, known: Container[str] = ()) -> list[Result]:

@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 from runfacts.provenance.syntax.outline import Outline
 
-_HEADER_END = re.compile(rb"(:|\{|=>)\s*(#.*|//.*)?\s*$")
-_PYTHON_IMPORT = re.compile(rb"(from [\w.]+ )?import [\w., ]+\s*$|\s*$")
+_HEADER_END = re.compile(rb"(:|\{|=>)\s*+(#.*|//.*)?\s*$")
+_PYTHON_IMPORT = re.compile(rb"(from [\w.]+ )?import [\w., ]++\s*$|\s*$")
 
 
 class Change(NamedTuple):

@@ -22,12 +22,14 @@ _MOST_LINES = 20_000
 _MOST_NEEDED_LINES = 60
 _NAME = re.compile(rb"[A-Za-z_$][\w$]*")
 _DEFINED = re.compile(
-    rb"^\s*(?:export |default |async )*(?:def|class|function)\s+([\w$]+)"
+    rb"^[ \t]*(?:export |default |async )*(?:def|class|function)\s+([\w$]+)"
     rb"|^(?:export |const |let |var |(?:module\.)?exports\.)*([\w$]+)\s*(?::[^=\n]+)?=(?!=)",
     re.MULTILINE,
 )
-_ATTRIBUTE = re.compile(rb"(?:self|this|cls)\.([\w$]+)\s*(?::[^=\n]+)?=(?!=)")
-_IMPORT = re.compile(rb"^\s*(?:from \S+ )?import .*|^.*\brequire\(.*|^\s+\w+,\s*$", re.MULTILINE)
+_ATTRIBUTE = re.compile(rb"(?:self|this|cls)\.([\w$]+)\s*(?::[^=\n]{1,300})?=(?!=)")
+_IMPORT = re.compile(
+    rb"^[ \t]*(?:from \S+ )?import .*|^.*\brequire\(.*|^[ \t]+\w+,[ \t\r]*$", re.MULTILINE
+)
 
 
 @dataclass(frozen=True, eq=False)

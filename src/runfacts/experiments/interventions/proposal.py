@@ -160,7 +160,7 @@ def _applied(patch: str, tree: Tree) -> dict[str, bytes | None]:
             (folder / path).parent.mkdir(parents=True, exist_ok=True)
             (folder / path).write_bytes(tree.read(path) or b"")
         # Editors and chat windows add blanks at the ends of lines, which git takes for content.
-        for text in (patch, re.sub(r"(?m)[ \t]+$", "", patch)):
+        for text in (patch, re.sub(r"(?m)(?<![ \t])[ \t]++$", "", patch)):
             done = subprocess.run(
                 ["git", "apply", strip, "--recount", "--ignore-whitespace", "--unidiff-zero"],
                 cwd=folder,
