@@ -12,6 +12,7 @@ from support.cli import document, runfacts
 from support.projects import commit, write
 from support.server import bearer, serving
 
+from runfacts.bundles.local.projector import PROJECTOR
 from runfacts.bundles.ordered_claims import passed
 from runfacts.diagnostics.checker import resolver
 from runfacts.diagnostics.checker.reading import report_of
@@ -204,8 +205,12 @@ def test_the_schedule_tests_a_path_whose_trust_has_lapsed(context, monkeypatch, 
     (tmp_path / "ledger.json").write_text(json.dumps(ledger))
     assert trust_ledger(context).result == "ERROR"
     fail_open(monkeypatch)
-    complained = threading.Event()
+    complained, ingesting = threading.Event(), threading.Event()
+    ingesting.set()
+    monkeypatch.setattr(PROJECTOR, "is_busy", ingesting.is_set)
     with scheduled_selftests(context, lambda _: complained.set(), first_pause=0):
+        assert not complained.wait(2)
+        ingesting.clear()
         assert complained.wait(120)
     assert trust_ledger(context).result == "FAIL"
 

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 
 from runfacts.background import in_background
+from runfacts.bundles.local.projector import PROJECTOR
 from runfacts.bundles.ordered_claims import Result
 from runfacts.bundles.records import Model
 from runfacts.evaluator.home import Home
@@ -22,9 +23,9 @@ from runfacts.operations.restricted_store import RestrictedStore
 from runfacts.problems import NotFound, Problem
 
 _MODULES = MODULES | {"panels": "runfacts.operations.panel_fixtures"}
-# A server answers its first requests before it turns to this.
 # The projects of one server share a ledger, so the first to test spares the others.
 _RENEWING = threading.Lock()
+# A server answers its first requests before it turns to this.
 _FIRST_PAUSE_SECONDS, _PAUSE_SECONDS = 5.0, 3600.0
 
 
@@ -109,8 +110,11 @@ def scheduled_selftests(
 
 
 def _renew(context: Context, stopping: threading.Event) -> Iterator[str]:
-    ledger = Ledger.found()
+    ledger, deadline = Ledger.found(), time.monotonic() + _PAUSE_SECONDS
     for path in specification().paths:
+        # Heavy ingest comes first, but not for so long that trust lapses.
+        while PROJECTOR.is_busy() and time.monotonic() < deadline and not stopping.is_set():
+            stopping.wait(0.5)
         if stopping.is_set():
             return
         standing = ledger.standings().get(path, Standing())
