@@ -219,7 +219,8 @@ OTEL_EXPORTER_OTLP_LOGS_PROTOCOL=grpc\nOTEL_SDK_DISABLED=true\nHTTP_PROXY=a\nNO_
 CALLS = b""">0 - n=2 o.at=2024-03-04T10:00:00
 >1 2 a[]=1 a[0]=#3f\n<1 return=0.1234567\n<0 return=None
 
->0 - n=2 o.at=2024-03-04T09:59:00\n>1 2 a[]=1 a[0]=#3f\n<1 return.x=1e3 a[]=2\n>1 2 e.type=~"""
+>0 - n=2 o.at=2024-03-04T09:59:00\n>1 2 a[]=1 a[0]=#3f\n<1 return.x=1e3 a[]=2\n>1 2 e.type=~
+?0"""
 INJECTION = b'payments POST /v1/*: status=503 delay=0.5 times=2 body={"a": 1}'
 SECRETS = [
     b'password="k93jd82hs7" url=postgres://shop:p%40ss1234@db/shop?token=a1b2c3d4e5',

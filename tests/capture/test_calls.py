@@ -140,6 +140,13 @@ def test_coroutines_that_overlap_keep_their_own_results(run):
     assert found[-1] == "countdown"
 
 
+def test_a_call_that_outlasts_many_later_ones_is_marked_as_given_up(run):
+    found = events(run, "lifetimes")
+    entries = [line for line in found if line[0] not in "<?"]
+    deep = [f"?{number}" for number, line in enumerate(entries) if line.startswith("depth")]
+    assert (len(deep), found[-8:]) == (8, deep[::-1])
+
+
 def test_no_code_of_the_program_runs_and_nothing_is_kept_alive(run):
     assert (run.process.stdout, run.process.stderr) == ("True True 900\n", "")
 

@@ -48,6 +48,11 @@ def test_what_a_cut_sample_lacks_is_no_difference(before, now, said):
     assert differences(before.format("; cut"), now.format("; cut")) == []
 
 
+def test_a_call_that_was_given_up_neither_raised_nor_returned():
+    assert differences(ONCE, ">0 -; ?0") == differences(">0 -; ?0", ONCE) == []
+    assert differences(ONCE, ">0 -; >1 2 n=2; ?0")[0] == "inner was given `n` as 2, not 1"
+
+
 def test_calls_that_ended_before_the_cut_still_count():
     raised = ">0 -; >1 2 n=1; <0 return=1; >0 - n=2; cut"
     assert differences(ONCE, raised) == ["inner did not return, as it did with the same arguments"]

@@ -59,6 +59,7 @@ class CallsSampled(BaseRecord):
 
         >FUNCTION CALLER LEAF...    both index `places`; CALLER is `-` when none is the project's
         <ENTRY LEAF...              ENTRY counts the entries from 0; one that raised has no return
+        ?ENTRY                      it is followed no further, so it may have returned or raised
 
     A leaf is `path=scalar`. A path starts with an argument's name or `return`, and goes on by
     `.name`, `[index]`, or `[]` for a length. A return also lists the arguments' leaves that the

@@ -100,6 +100,9 @@ class Sampler(Latch):
             self._unfinished.pop(id(sys._getframe(depth)), None)
         else:
             self.due = self.open = False
+            # One that is still running would otherwise seem to have raised.
+            while self._unfinished:
+                log.events.append(f"?{self._unfinished.popitem()[1][0]}")
 
     def leave(self, value: T, depth: int = 1) -> T:
         if self._log is not self._shared.log:

@@ -19,7 +19,7 @@ Leaves = dict[str, str]
 _MOST_EVENTS, _MOST_LEAVES = 2_000, 300
 _MOST_CALLS = 1_000
 _ERROR = re.compile(r"(?!self\.|this\.)\w+\.error_type")
-_EVENT = re.compile(r"(?:>([0-9]{1,6}) (?:([0-9]{1,6})|-)|<([0-9]{1,6}))(?: (.*))?")
+_EVENT = re.compile(r"(?:>([0-9]{1,6}) (?:([0-9]{1,6})|-)|[<?]([0-9]{1,6}))(?: (.*))?")
 
 
 @dataclass(eq=False)
@@ -132,13 +132,15 @@ def _read(seen: Seen[CallsSampled], clock: int, room: int) -> list[Call]:
                 unfinished.append(call)
             entries.append(call)
         elif event and (call := _at(entries, event[3])) and call.left is None:
-            call.left = _leaves(event[4])
-            call.end = time
-            unfinished.remove(call)
+            if line.startswith("?"):
+                call.is_cut = True
+            else:
+                call.left, call.end = _leaves(event[4]), time
+                unfinished.remove(call)
     calls = list(filter(None, entries))
     for call in calls if is_cut else ():
         if call.left is None:
-            call.is_cut = call.parent is None or call.parent.is_cut
+            call.is_cut |= call.parent is None or call.parent.is_cut
         else:
             call.is_cut = call.end > calls[-1].start
     return calls
