@@ -128,5 +128,5 @@ def _read(path: Path) -> bytes | None:
 def _parsed(path: Path, content: bytes) -> dict[str, Any]:
     try:
         return tomllib.loads(decoded(content))
-    except ValueError as error:
+    except (ValueError, RecursionError) as error:
         raise Problem("SETTINGS_INVALID", f"Cannot read {path} as TOML: {error}.") from error

@@ -17,6 +17,8 @@ from runfacts.collector.recorder.lines import read_lines
 from runfacts.collector.redaction.redactor import Redactor
 from runfacts.diagnostics.stacktraces import parse_stack
 from runfacts.problems import Problem, Unexpected
+from runfacts.provenance.manifest import declared_names
+from runfacts.settings import Settings
 
 with pytest.MonkeyPatch.context() as patch:
     patch.syspath_prepend(Path(__file__).parents[2] / "benchmarks")
@@ -103,6 +105,9 @@ TAKEN = [
     ("junit-xml", declaring(b"idna", b"")),
     ("junit-xml", declaring(b"utf-7", b"+2AA-")),
     ("junit-xml", declaring(b"raw_unicode_escape", rb"\ud800")),
+    ("code-change", b"export " + b"clat " * 13_000),
+    ("code-change", b"a = 1\n===\na = " + b"-" * 13_000 + b"1"),
+    ("code-change", b"a = 1\n===\na = 1" + b" + 1" * 900),
     # The work on each of these grew as the square of its length.
     ("zipkin-json", [zipkin_part(0), zipkin_part(9000)]),
     ("built-script", b"\n//# sourceMappingURL=" + b"/" * 60_000 + b"'"),
@@ -143,6 +148,15 @@ def test_a_finding_that_can_be_read_is_read(name, data):
     fault = campaign.fault_of(lambda data: finished.append(check(data)), encoded(data), limit)
     assert fault is None
     assert finished
+
+
+def test_settings_nested_too_deeply_are_refused_by_name(tmp_path):
+    text = "identities = " + "[" * 5000
+    (tmp_path / "runfacts.toml").write_text(text)
+    with pytest.raises(Problem, match="as TOML"):
+        Settings.discover(tmp_path)
+    with pytest.raises(Problem, match="Cannot read the identities"):
+        declared_names({"runfacts.toml": text}.get)
 
 
 def test_a_record_with_a_number_past_64_bits_is_dropped_alone():

@@ -27,7 +27,7 @@ def declared_names(text_of: Callable[[str], str | None]) -> dict[str, str]:
             continue
         try:
             names |= _names(read(text))
-        except ValueError as error:
+        except (ValueError, RecursionError) as error:
             cause = describe_invalid(error) if isinstance(error, ValidationError) else error
             raise Problem(
                 "IDENTITY_MANIFEST_INVALID",

@@ -126,6 +126,17 @@ def test_a_doctest_is_the_bases_and_its_function_is_the_candidates():
     assert (names["total"](), names["total"].__doc__.split()) == (6, [">>>", "total()", "5"])
 
 
+@pytest.mark.parametrize(
+    ("addition", "error"),
+    [("many = 1" + " + 1" * 900, ImportError), ("def broken(:", SyntaxError)],
+    ids=["too deep to take apart", "broken"],
+)
+def test_a_doctest_that_cannot_be_restored_is_not_left_to_the_candidate(addition, error):
+    edited = BASE["shop/prices.py"].replace("    5", "    4") + addition
+    with pytest.raises(error):
+        exec(combined({"shop/prices.py": edited}).read("shop/prices.py"), {})
+
+
 def test_the_candidate_cannot_choose_djangos_runner():
     names = {}
     edits = {"shop/settings.py": "DEBUG = False\nTEST_RUNNER = 'shop.Lenient'\n"}

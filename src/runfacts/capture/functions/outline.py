@@ -27,17 +27,10 @@ def outline_of(filename: str) -> Outline:
 
 
 def _outline(source: bytes) -> Outline:
-    import ast
-
     from runfacts.capture.functions import syntax
 
     outline = Outline({}, {}, set())
-    try:
-        with syntax.silence():
-            tree = ast.parse(source)
-    except (SyntaxError, ValueError):
-        return outline
-    for site in syntax.sites(tree):
+    for site in syntax.sites(syntax.parsed(source)):
         if site.kind == "function":
             outline.functions[site.line] = site.name
         elif site.kind == "handler":

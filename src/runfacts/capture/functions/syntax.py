@@ -23,6 +23,16 @@ class Site(NamedTuple):
     name: str = ""
 
 
+def parsed(source: str | bytes) -> ast.Module | None:
+    """None if this Python cannot parse it."""
+    try:
+        with silence():
+            return ast.parse(source)
+    # A `MemoryError` is how the parser says that its own stack is full.
+    except (SyntaxError, ValueError, RecursionError, MemoryError):
+        return None
+
+
 def sites(node: Any, scope: str = "", in_function: bool = False) -> Iterator[Site]:
     """Branches count only inside functions, since the others ran once, at import."""
     if isinstance(node, _FUNCTIONS):

@@ -1,6 +1,5 @@
 """The project's code as one run found it."""
 
-import ast
 import re
 from collections.abc import Mapping
 from contextlib import suppress
@@ -54,10 +53,10 @@ class Codebase:
         # One that ran at import or in a shared fixture ran for them too.
         taken = {place.line for place in branches if place.failed & failed or not place.failed}
         text = self.sources.text(file) if self.sources and file.endswith(".py") else None
-        with suppress(SyntaxError, ValueError, RecursionError), syntax.silence():
+        with suppress(RecursionError):
             return {
                 line
-                for site in syntax.sites(ast.parse(text.removeprefix("\ufeff") if text else ""))
+                for site in syntax.sites(syntax.parsed((text or "").removeprefix("\ufeff")))
                 if branches and site.kind == "block" and site.line not in taken
                 for line in range(site.line, (site.body[-1].end_lineno or 0) + 1)
             }

@@ -1,9 +1,9 @@
 """What each definition of a Python file means, apart from layout, comments and documentation."""
 
 import ast
-import warnings
 from collections.abc import Collection, Iterator
 
+from runfacts.capture.functions.syntax import parsed
 from runfacts.diagnostics.suspects.outline import MODULE
 
 _NESTED = (ast.ClassDef, ast.FunctionDef, ast.AsyncFunctionDef)
@@ -12,13 +12,13 @@ _NESTED = (ast.ClassDef, ast.FunctionDef, ast.AsyncFunctionDef)
 def meanings(text: str, names: Collection[str]) -> dict[str, list[str]] | None:
     """For these qualified names, a dump of each definition's own syntax. None if unparsable."""
     found: dict[str, list[str]] = {}
+    if (tree := parsed(text.removeprefix("\ufeff"))) is None:
+        return None
     try:
-        with warnings.catch_warnings(action="ignore"):
-            tree = ast.parse(text.removeprefix("\ufeff"))
         for name, node in [(MODULE, tree), *_definitions(tree, "")]:
             if name in names:
                 found.setdefault(name, []).append(_dump(node, top=True))
-    except (SyntaxError, ValueError, RecursionError, MemoryError):
+    except (ValueError, RecursionError):
         return None
     return found
 

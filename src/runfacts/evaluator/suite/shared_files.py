@@ -6,12 +6,13 @@ import io
 import json
 import posixpath
 import tomllib
-import warnings
 from collections.abc import Callable, Collection, Iterator
+from contextlib import suppress
 from typing import Any
 
 import tomlkit
 
+from runfacts.capture.functions.syntax import parsed
 from runfacts.settings import decoded
 
 _PYPROJECT_KEYS = (
@@ -25,6 +26,14 @@ _PACKAGE_KEYS = tuple(
 )
 _SETUP_SECTIONS = ("tool:pytest", "pytest", "coverage:", "tox:", "testenv")
 _DJANGO_RUNNER = "TEST_RUNNER"
+# Last in the file, so that a real syntax error is still the one that is reported.
+_REFUSAL = b"""
+
+raise ImportError(
+    "runfacts cannot parse this file, so it cannot restore the base's tests or runner in it. "
+    "It is nested too deeply, or its syntax is newer than the Python that runs runfacts."
+)
+"""
 _Definition = ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef
 _Document = dict[str, Any]
 
@@ -106,11 +115,16 @@ def _parser() -> configparser.RawConfigParser:
 def _with_python_parts(base: bytes, candidate: bytes, tests: Collection[str] | None) -> bytes:
     """Doctests, tests that live beside the product's code, and Django's choice of runner."""
     sets_runner = _DJANGO_RUNNER.encode() in base + candidate
-    if tests is None and not sets_runner:
+    if (tests is None and not sets_runner) or (before := parsed(base)) is None:
         return candidate
-    before, after = parsed(base), parsed(candidate)
-    if before is None or after is None:
-        return candidate
+    with suppress(RecursionError, ValueError):
+        if after := parsed(candidate):
+            return ast.unparse(after).encode() if _restore(before, after, tests) else candidate
+    return candidate + _REFUSAL
+
+
+def _restore(before: ast.Module, after: ast.Module, tests: Collection[str] | None) -> bool:
+    """Whether that changed anything."""
     as_written = ast.dump(after)
     if tests is not None:
         _restore_doctests(before, after)
@@ -118,15 +132,7 @@ def _with_python_parts(base: bytes, candidate: bytes, tests: Collection[str] | N
     if _runner_choices(before) != _runner_choices(after):
         default = f"{_DJANGO_RUNNER} = 'django.test.runner.DiscoverRunner'"
         after.body += ast.parse("\n".join(_runner_choices(before)) or default).body
-    return candidate if ast.dump(after) == as_written else ast.unparse(after).encode()
-
-
-def parsed(source: bytes) -> ast.Module | None:
-    with warnings.catch_warnings(action="ignore"):
-        try:
-            return ast.parse(source)
-        except (SyntaxError, ValueError, RecursionError):
-            return None
+    return ast.dump(after) != as_written
 
 
 def _restore_doctests(before: ast.Module, after: ast.Module) -> None:

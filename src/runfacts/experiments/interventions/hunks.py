@@ -2,15 +2,14 @@
 
 from __future__ import annotations
 
-import ast
 import re
-import warnings
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from difflib import unified_diff
 from functools import cached_property
 from pathlib import PurePosixPath
 
+from runfacts.capture.functions.syntax import parsed
 from runfacts.diagnostics.suspects.meaning import meanings
 from runfacts.experiments.breakage import Breakage
 from runfacts.experiments.interventions.alignment import changes
@@ -199,12 +198,7 @@ def _reached(hunks: Iterable[Hunk], needs: Mapping[Hunk, list[Hunk]]) -> set[Hun
 
 
 def _parses(source: bytes | None) -> bool:
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            ast.parse(source or b"")
-    except (SyntaxError, ValueError, RecursionError):
-        return False
-    return True
+    return parsed(source or b"") is not None
 
 
 def _restores(hunk: Hunk, names: set[bytes], file: str | None) -> bool:
