@@ -101,8 +101,10 @@ class Sampler(Latch):
         else:
             self.due = self.open = False
             # One that is still running would otherwise seem to have raised.
-            while self._unfinished:
-                log.events.append(f"?{self._unfinished.popitem()[1][0]}")
+            # They are taken in one step, since another thread may be here too.
+            given_up, self._unfinished = self._unfinished, {}
+            for number, _ in list(given_up.values())[::-1]:
+                log.events.append(f"?{number}")
 
     def leave(self, value: T, depth: int = 1) -> T:
         if self._log is not self._shared.log:
